@@ -4,6 +4,7 @@
 package agents
 
 import (
+	"path/filepath"
 	"time"
 )
 
@@ -61,7 +62,8 @@ type Reader interface {
 	// Line takes a line without its line break, and must not keep it. It returns
 	// what a person should read in its place, as whole lines or nothing.
 	Line(line []byte, stderr bool) string
-	// Report says what is known so far. It is cheap.
+	// Report says what is known so far. It is cheap. Ask every few seconds even when
+	// no line comes: some CLIs sit out a limit in silence.
 	Report() Report
 }
 
@@ -71,7 +73,8 @@ type Report struct {
 	// Tokens and CostUSD are nil when the CLI gave none.
 	Tokens  *int64
 	CostUSD *float64
-	// Denied holds commands that the CLI refused to run; at most 20.
+	// Denied holds commands that the CLI refused to run; at most 20. Remedy
+	// turns them into the settings that would let them through.
 	Denied []string
 	// Failure is the CLI's own final error, or nil.
 	Failure *Failure
@@ -97,4 +100,32 @@ type Failure struct {
 	Message string
 	// Reset is when a usage limit ends; zero if the CLI did not say.
 	Reset time.Time
+}
+
+// For returns the agent that a command runs, going by the program's base name.
+func For(command []string) Agent {
+	if len(command) == 0 {
+		return generic{}
+	}
+	own := flags(command[1:])
+	switch filepath.Base(command[0]) {
+	case "pi":
+		return pi{own}
+	case "claude":
+		return claude{own}
+	case "codex":
+		return codex{own}
+	case "opencode":
+		return opencode{own}
+	case "kimi":
+		return kimi{own}
+	case "gemini":
+		return gemini{own}
+	}
+	return generic{}
+}
+
+// Names lists the CLIs that For knows, the default first.
+func Names() []string {
+	return []string{"pi", "claude", "codex", "opencode", "kimi", "gemini"}
 }
