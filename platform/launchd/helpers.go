@@ -1,0 +1,247 @@
+package launchd
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"cryochamber/internal/when"
+	"cryochamber/units"
+)
+
+const (
+	timerKind  = "timer"
+	watchKind  = "watch"
+	reloadKind = "reload"
+)
+
+// lead covers launchd's throttle and jitter. A timer fires at least this long
+// before its instant, and is trusted only if loaded this long before it fires.
+const lead = 15 * time.Second
+
+func minuteBefore(at time.Time) time.Time { return at.Add(-lead).Truncate(time.Minute) }
+
+// tooNear is true when no timer can be trusted to start a run in time for at.
+func tooNear(at, now time.Time) bool { return minuteBefore(at).Sub(now) < lead }
+
+// firstMinute is the first minute for which a timer loaded now can be trusted.
+func firstMinute(now time.Time) time.Time {
+	return now.Add(lead + time.Minute - 1).Truncate(time.Minute)
+}
+
+// helper is the record of a job's current timer or watcher.
+type helper struct {
+	Label string `json:"label"`
+	// Key differs between two helpers that cannot stand in for each other.
+	Key string `json:"key"`
+	// At is the instant that a timer stands for.
+	At time.Time `json:"at,omitzero"`
+}
+
+// Arm loads a timer that fires 15 to 75 s before at; Settle waits out the rest.
+// An instant too near for that gets the first possible minute, in case the wait
+// is cut short.
+func (b *Backend) Arm(ctx context.Context, job units.Job, at time.Time) error {
+	f := b.folder(job)
+	if at.IsZero() {
+		return f.clearHelper(ctx, timerKind)
+	}
+	minute := minuteBefore(at)
+	if now := when.Now(); tooNear(at, now) {
+		minute = firstMinute(now)
+	}
+	key := minute.UTC().Format(time.RFC3339)
+	err := f.setHelper(ctx, timerKind, helper{Key: key, At: at}, func(label, domain string) units.Plist {
+		return helperPlist(label, job.Command[0], domain, "ring", string(f), label, key).At(minute.Local())
+	})
+	if err == nil && tooNear(at, when.Now()) && !f.inside() {
+		return f.kick(ctx) // only a run can wait
+	}
+	return err
+}
+
+// Watch empties the bell, and loads a watcher unless the present one is right.
+func (b *Backend) Watch(ctx context.Context, job units.Job, dirs []string) error {
+	f := b.folder(job)
+	if f.inside() {
+		if _, err := f.emptyBell(); err != nil {
+			return err
+		}
+	}
+	var paths []string
+	var key strings.Builder
+	times := map[string]time.Time{}
+	for _, dir := range dirs {
+		if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+			dir = resolved
+		}
+		// launchd may be deaf to a directory that was made, or made anew, after the load.
+		modified, inode := look(dir)
+		fmt.Fprintln(&key, inode, dir)
+		paths, times[dir] = append(paths, dir), modified
+	}
+	b.mu.Lock()
+	b.watched[job.ID] = times
+	b.mu.Unlock()
+	if len(paths) == 0 {
+		return f.clearHelper(ctx, watchKind)
+	}
+	return f.setHelper(ctx, watchKind, helper{Key: key.String()}, func(label, domain string) units.Plist {
+		p := helperPlist(label, job.Command[0], domain, "ring", string(f), label)
+		p.WatchPaths = paths
+		return p
+	})
+}
+
+// changedSinceWatch makes up for the events that WatchPaths drops while a run
+// is alive. It reports each change once.
+func (b *Backend) changedSinceWatch(job units.Job) (changed bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for dir, before := range b.watched[job.ID] {
+		if modified, _ := look(dir); !modified.Equal(before) {
+			b.watched[job.ID][dir], changed = modified, true
+		}
+	}
+	return changed
+}
+
+// look gives zeros for a directory that is missing.
+func look(dir string) (modified time.Time, inode uint64) {
+	info, err := os.Stat(dir)
+	if err != nil {
+		return time.Time{}, 0
+	}
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
+		inode = stat.Ino
+	}
+	return info.ModTime(), inode
+}
+
+// setHelper makes want the job's one helper of its kind. The new one has a new
+// label, and is loaded before the old one goes, so there is no moment without.
+func (f folder) setHelper(ctx context.Context, kind string, want helper, build func(label, domain string) units.Plist) error {
+	unlock, err := f.lockInstalled(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	have := f.recorded(kind)
+	if have.Key == want.Key {
+		// When in doubt, load another.
+		if loaded, _ := isLoaded(ctx, have.Label); loaded {
+			want.Label = have.Label
+		}
+	}
+	if want.Label == "" {
+		if want.Label, err = f.loadHelper(ctx, kind, build); err != nil {
+			return err
+		}
+	}
+	if want.Label != have.Label || !want.At.Equal(have.At) {
+		if err := writeJSON(f.path(kind+".json"), want); err != nil {
+			return err
+		}
+	}
+	// One that stays only rings in vain, and keeps its plist for the next try.
+	_ = f.dropHelpers(ctx, kind, want.Label)
+	return nil
+}
+
+func (f folder) clearHelper(ctx context.Context, kind string) error {
+	unlock, err := f.lock(ctx)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer unlock()
+	_ = f.dropHelpers(ctx, kind, "")
+	return removeFile(f.path(kind + ".json"))
+}
+
+// loadHelper loads a helper beside the runner. Its plist is on disk for as long
+// as it may be loaded, so that no crash leaves a helper that we cannot find.
+func (f folder) loadHelper(ctx context.Context, kind string, build func(label, domain string) units.Plist) (label string, err error) {
+	domain, err := domainOf(ctx, f.id())
+	if err == nil && domain == "" {
+		domain, err = loginDomain(ctx)
+	}
+	if err != nil {
+		return "", err
+	}
+	label = f.id() + "." + kind + "." + nonce()
+	if err := f.loadPlist(ctx, domain, build(label, domain)); err != nil {
+		_ = f.dropHelper(ctx, label)
+		return "", err
+	}
+	return label, nil
+}
+
+func (f folder) loadPlist(ctx context.Context, domain string, p units.Plist) error {
+	data, err := p.Encode()
+	if err != nil {
+		return err
+	}
+	if err := writePlist(f.helperFile(p.Label), data); err != nil {
+		return err
+	}
+	return bootstrap(ctx, domain, p.Label, f.helperFile(p.Label))
+}
+
+func nonce() string { return strings.ToLower(rand.Text()[:10]) }
+
+func (f folder) helperFile(label string) string { return f.path(helpersDir, label+".plist") }
+
+// recorded is empty when the record is missing or damaged; the helper is then replaced.
+func (f folder) recorded(kind string) (h helper) {
+	if readJSON(f.path(kind+".json"), &h) != nil {
+		return helper{}
+	}
+	return h
+}
+
+// liveHelper is empty unless the recorded helper is loaded.
+func (f folder) liveHelper(ctx context.Context, kind string) (helper, error) {
+	h := f.recorded(kind)
+	if h.Label == "" {
+		return h, nil
+	}
+	if loaded, err := isLoaded(ctx, h.Label); !loaded {
+		return helper{}, err
+	}
+	return h, nil
+}
+
+// helpers lists the labels of one kind, or of all for "", that may be loaded.
+func (f folder) helpers(kind string) (labels []string) {
+	entries, _ := os.ReadDir(f.path(helpersDir))
+	for _, entry := range entries {
+		if label, ok := strings.CutSuffix(entry.Name(), ".plist"); ok && strings.HasPrefix(label, f.id()+"."+kind) {
+			labels = append(labels, label)
+		}
+	}
+	return labels
+}
+
+func (f folder) dropHelpers(ctx context.Context, kind, except string) (err error) {
+	for _, label := range f.helpers(kind) {
+		if label != except {
+			err = errors.Join(err, f.dropHelper(ctx, label))
+		}
+	}
+	return err
+}
+
+func (f folder) dropHelper(ctx context.Context, label string) error {
+	if err := bootout(ctx, label); err != nil {
+		return err
+	}
+	return removeFile(f.helperFile(label))
+}
