@@ -34,7 +34,10 @@ func binDir() string { return filepath.Join(scratch, "bin") }
 // suites share, so that an unchanged one is not linked again, and then copied,
 // so that a later build cannot change them under a running test.
 func build(programs []string) error {
-	if err := os.Mkdir(binDir(), 0o755); err != nil || len(programs) == 0 {
+	if err := os.Mkdir(binDir(), 0o755); err != nil {
+		return err
+	}
+	if err := installTools(); err != nil || len(programs) == 0 {
 		return err
 	}
 	if dir := os.Getenv(prebuiltVar); dir != "" {

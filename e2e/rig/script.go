@@ -89,6 +89,7 @@ func scriptCommands() map[string]command {
 		"power-on":     action(0, func(ts *testscript.TestScript, _ []string) { MachineOf(ts).PowerOn() }),
 		"signal":       action(2, signalCommand),
 		"append":       action(2, appendCommand),
+		"chamber":      chamberCommand,
 	}
 	for name := range checks {
 		commands[name] = func(ts *testscript.TestScript, negated bool, args []string) {
@@ -125,4 +126,12 @@ func appendCommand(ts *testscript.TestScript, args []string) {
 	_, err = fmt.Fprintln(file, args[1])
 	ts.Check(err)
 	ts.Check(file.Close())
+}
+
+// chamberCommand is `chamber DIR [SETTING...]`; see [Machine.Chamber].
+func chamberCommand(ts *testscript.TestScript, negated bool, args []string) {
+	if negated || len(args) == 0 {
+		ts.Fatalf("usage: chamber DIR [SETTING...]")
+	}
+	MachineOf(ts).Chamber(ts.MkAbs(args[0]), args[1:]...)
 }
