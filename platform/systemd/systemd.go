@@ -1,0 +1,217 @@
+// Package systemd runs jobs as units of the user's systemd.
+//
+// A job is one template, ID@.service, and every trigger has an instance of its
+// own, whose first letter says what it is. Timers and watchers are transient, so
+// the manager never has to reload, which takes seconds with many chambers.
+package systemd
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	sd "github.com/coreos/go-systemd/v22/dbus"
+
+	"cryochamber/units"
+)
+
+// The kinds of instance.
+const (
+	atBoot    = "@boot"
+	byTimer   = "@t"
+	byWatch   = "@w"
+	byKick    = "@k"
+	oneMore   = "@l"
+	byEvery   = "@e"
+	bySocket  = "@s"
+	anyReason = "@"
+)
+
+// Backend is the user's systemd. The zero value connects when first used.
+type Backend struct {
+	mutex   sync.Mutex
+	manager *manager
+}
+
+func nonce() string { return strings.ToLower(rand.Text()[:8]) }
+
+// digest names a unit by its content: a loaded unit does not see its file change.
+func digest(job units.Job, more ...string) string {
+	hash := fnv.New32a()
+	_, _ = fmt.Fprintf(hash, "%q%q", units.Service(job), more)
+	return fmt.Sprintf("%08x", hash.Sum32())
+}
+
+// ownUnit is the service that this process runs as, if it is one of job's.
+func ownUnit(job units.Job) string {
+	if name := os.Getenv(units.RingVariable); strings.HasPrefix(name, job.ID+anyReason) {
+		return name
+	}
+	return ""
+}
+
+// replace makes sure of the unit that is wanted, if any, and only then stops the
+// others that match pattern, so that there is no moment without one.
+func (b *Backend) replace(ctx context.Context, pattern string, wanted func(sd.UnitStatus) bool, start func(context.Context, *manager) error) error {
+	return b.use(ctx, func(ctx context.Context, m *manager) error {
+		live, err := m.list(ctx, pattern)
+		if err != nil {
+			return err
+		}
+		var stale []string
+		for _, unit := range live {
+			if start != nil && wanted(unit) {
+				start = nil
+			} else {
+				stale = append(stale, unit.Name)
+			}
+		}
+		if start != nil {
+			if err := start(ctx, m); err != nil {
+				return err
+			}
+		}
+		for _, name := range stale {
+			err = errors.Join(err, m.stop(ctx, name, false))
+		}
+		return err
+	})
+}
+
+// Arm starts a new transient timer, then stops the old one.
+func (b *Backend) Arm(ctx context.Context, job units.Job, at time.Time) error {
+	pattern := job.ID + byTimer + "*.timer"
+	if at.IsZero() {
+		return b.replace(ctx, pattern, nil, nil)
+	}
+	// Rounded up, so that the run does not find itself early.
+	at = at.Add(time.Millisecond - 1).Truncate(time.Millisecond)
+	return b.replace(ctx, pattern,
+		func(unit sd.UnitStatus) bool { return instantOf(unit).Equal(at) },
+		func(ctx context.Context, m *manager) error {
+			name := fmt.Sprintf("%s%s%d-%s.timer", job.ID, byTimer, at.UnixMilli(), nonce())
+			calendar := []struct{ Base, Spec string }{{"OnCalendar", at.UTC().Format("2006-01-02 15:04:05.000 UTC")}}
+			return m.startTimer(ctx, name, job, true, property("TimersCalendar", calendar))
+		})
+}
+
+func (m *manager) startTimer(ctx context.Context, name string, job units.Job, wait bool, properties ...sd.Property) error {
+	return m.startTransient(ctx, name, job.Description, wait,
+		append(properties, property("AccuracyUSec", uint64(1)), property("RemainAfterElapse", false))...)
+}
+
+// instantOf reads from a timer's name what it waits for; zero for any other unit.
+func instantOf(unit sd.UnitStatus) time.Time {
+	_, instance, _ := strings.Cut(unit.Name, byTimer)
+	digits, _, _ := strings.Cut(instance, "-")
+	millis, err := strconv.ParseInt(digits, 10, 64)
+	if err != nil || unit.SubState != "waiting" || unit.JobType == "stop" {
+		return time.Time{}
+	}
+	return time.UnixMilli(millis)
+}
+
+// Watch makes sure of a transient path unit for dirs.
+func (b *Backend) Watch(ctx context.Context, job units.Job, dirs []string) error {
+	pattern := job.ID + byWatch + "*.path"
+	if len(dirs) == 0 {
+		return b.replace(ctx, pattern, nil, nil)
+	}
+	instance := job.ID + byWatch + digest(job, dirs...)
+	return b.replace(ctx, pattern,
+		func(unit sd.UnitStatus) bool { return strings.HasPrefix(unit.Name, instance) && unit.JobType != "stop" },
+		func(ctx context.Context, m *manager) error {
+			var paths []struct{ Kind, Path string }
+			for _, dir := range dirs {
+				paths = append(paths, struct{ Kind, Path string }{"PathChanged", dir})
+			}
+			name := instance + "-" + nonce() + ".path"
+			start := func(more ...sd.Property) error {
+				return m.startTransient(ctx, name, job.Description, true, append(more, property("Paths", paths))...)
+			}
+			err := start(property("TriggerLimitIntervalUSec", uint64(0)))
+			if isError(err, "DBus.Error.PropertyReadOnly") {
+				err = start() // before systemd 250 there is no such limit to lift
+			}
+			if err != nil {
+				return fmt.Errorf("%w; if inotify has run out, raise it with `sudo sysctl fs.inotify.max_user_instances=8192`", err)
+			}
+			return nil
+		})
+}
+
+// Kick starts a new instance, which waits for any run under way by itself.
+func (b *Backend) Kick(ctx context.Context, job units.Job) error {
+	if job.Listen != "" {
+		return nil // a connection starts it, and a second server would have no socket
+	}
+	return b.use(ctx, func(ctx context.Context, m *manager) error {
+		_, err := m.StartUnitContext(ctx, job.ID+byKick+nonce()+".service", "replace", nil)
+		return err
+	})
+}
+
+// Settle arms one more look behind a run that the watcher started, since a path
+// unit is deaf until its service has ended.
+func (b *Backend) Settle(ctx context.Context, job units.Job, _ time.Time) (bool, error) {
+	own := ownUnit(job)
+	if !strings.HasPrefix(own, job.ID+byWatch) {
+		return false, nil
+	}
+	return false, b.use(context.WithoutCancel(ctx), func(ctx context.Context, m *manager) error {
+		soon := []struct {
+			Base string
+			USec uint64
+		}{{"OnActiveSec", 1}}
+		// Waiting for a job that is ordered after this run would never end.
+		return m.startTimer(ctx, job.ID+oneMore+nonce()+".timer", job, false, property("TimersMonotonic", soon), sd.PropAfter(own))
+	})
+}
+
+// Inspect asks once for the units of all the jobs.
+func (b *Backend) Inspect(ctx context.Context, jobs ...units.Job) ([]units.Status, error) {
+	statuses := make([]units.Status, len(jobs))
+	return statuses, b.use(ctx, func(ctx context.Context, m *manager) error {
+		dir, err := m.unitDir(ctx)
+		if err != nil {
+			return err
+		}
+		byID := map[string]*units.Status{}
+		for i, job := range jobs {
+			statuses[i].Installed = isInstalled(dir, job)
+			byID[job.ID] = &statuses[i]
+		}
+		pattern := "cryo*"
+		if len(jobs) == 1 {
+			pattern = jobs[0].ID + anyReason + "*"
+		}
+		live, err := m.list(ctx, pattern)
+		for _, unit := range live {
+			id, instance, _ := strings.Cut(unit.Name, anyReason)
+			if status := byID[id]; status != nil {
+				note(status, anyReason+instance, unit)
+			}
+		}
+		return err
+	})
+}
+
+func note(status *units.Status, instance string, unit sd.UnitStatus) {
+	switch {
+	case strings.HasSuffix(instance, ".service"):
+		status.Running = status.Running || unit.SubState != "auto-restart"
+	case strings.HasPrefix(instance, byWatch):
+		status.Watching = true
+	case strings.HasPrefix(instance, byEvery), strings.HasPrefix(instance, bySocket):
+		status.Serving = true
+	case !instantOf(unit).IsZero():
+		status.Armed = instantOf(unit)
+	}
+}
