@@ -30,6 +30,9 @@ type Traits struct {
 	// TokensAccumulate and CostAccumulates are true if a resumed run reports the
 	// total of the whole conversation.
 	TokensAccumulate, CostAccumulates bool
+	// WantsInterrupt is true if a run that must be ended reports what it cost only
+	// when it is sent SIGINT first.
+	WantsInterrupt bool
 }
 
 // Options are the inputs of one run.

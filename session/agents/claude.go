@@ -3,6 +3,7 @@ package agents
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -21,7 +22,7 @@ func (a claude) Traits() Traits {
 	ownSession := a.own.has("--no-session-persistence", "--continue", "-c", "--resume", "-r", "--session-id")
 	return Traits{
 		Name: "claude", Resumes: a.structured() && !ownSession, ReportsCost: a.structured(),
-		TokensAccumulate: true, CostAccumulates: true,
+		TokensAccumulate: true, CostAccumulates: true, WantsInterrupt: true,
 	}
 }
 
@@ -119,6 +120,8 @@ type claudeEvent struct {
 	} `json:"permission_denials"`
 }
 
+var claudeOutside = pattern(`outside (?:the |allowed )*working director|from the allowed working director`)
+
 func (r *claudeReader) Line(line []byte, stderr bool) string {
 	var e claudeEvent
 	if stderr || !decode(line, &e) || e.Type == "" {
@@ -126,7 +129,7 @@ func (r *claudeReader) Line(line []byte, stderr bool) string {
 	}
 	switch e.Type {
 	case "system":
-		return r.system(&e)
+		return r.system(&e, line)
 	case "rate_limit_event":
 		r.reset = time.Time{}
 		if e.RateLimit.Status == "rejected" {
@@ -140,18 +143,20 @@ func (r *claudeReader) Line(line []byte, stderr bool) string {
 	return ""
 }
 
-func (r *claudeReader) system(e *claudeEvent) string {
+func (r *claudeReader) system(e *claudeEvent, line []byte) string {
 	switch e.Subtype {
 	case "init":
 		r.conversation(e.SessionID)
 	case "permission_denied":
-		r.deny(r.calls.find(e.ToolUseID))
-	case "api_retry":
-		failure := classify(e.RetryStatus, fmt.Sprintf("API error %d (%s)", e.RetryStatus, e.Error), r.now())
-		if failure.Kind == UsageLimit {
-			failure.Reset = plausible(r.now().Add(time.Duration(e.RetryDelayMs)*time.Millisecond), r.now())
+		var why struct{ Message string }
+		decode(line, &why)
+		call := r.calls.find(e.ToolUseID)
+		if claudeOutside().MatchString(why.Message) {
+			call = outside(call)
 		}
-		return r.retrying(failure)
+		r.deny(call)
+	case "api_retry":
+		return r.retryingIn(e.RetryDelayMs, e.RetryStatus, fmt.Sprintf("API error %d (%s)", e.RetryStatus, e.Error))
 	}
 	return ""
 }
@@ -187,13 +192,19 @@ func (r *claudeReader) result(e *claudeEvent) string {
 		r.report.Tokens = plus(r.report.Tokens, m.InputTokens, m.OutputTokens, m.CacheReadInputTokens, m.CacheCreationInputTokens)
 	}
 	for _, denial := range e.Denials {
-		r.deny(denial.Input.call(denial.Tool))
+		if call := denial.Input.call(denial.Tool); !slices.Contains(r.report.Denied, oneLine(outside(oneLine(call)))) {
+			r.deny(call)
+		}
 	}
 	if !e.IsError {
 		r.progress()
 		return ""
 	}
-	failure := classify(e.Status, cmp.Or(e.Result, strings.Join(e.Errors, "; "), e.Subtype), r.now())
+	message := cmp.Or(e.Result, strings.Join(e.Errors, "; "), e.Subtype)
+	if strings.HasPrefix(message, "[ede_diagnostic]") {
+		return "" // it was interrupted, and has no error of its own
+	}
+	failure := classify(e.Status, message, r.now())
 	if failure.Kind == UsageLimit && !r.reset.IsZero() {
 		failure.Reset = r.reset
 	}

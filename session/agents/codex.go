@@ -1,8 +1,8 @@
 package agents
 
 import (
+	"bytes"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -80,18 +80,24 @@ func (a codex) Launch(o Options) Launch {
 	if !a.own.has("--approve-for-me") {
 		set("approval_policy", `"never"`)
 	}
+	// Goals and sleeping keep the process going, which is hibernate's job.
+	set("features.goals", "false")
+	set("features.sleep_tool", "false")
 	set(codexNetwork, fmt.Sprint(o.Network))
 	if o.chamberIsApart() || a.own.has("-C", "--cd", "--worktree") {
 		c.add("--add-dir", o.Chamber)
 	}
 	if allowsGit(o) {
 		// The sandbox keeps .git read-only unless it is named.
-		c.add("--add-dir", filepath.Join(o.workdir(), ".git"))
+		for _, dir := range gitDirs(o.workdir()) {
+			c.add("--add-dir", dir)
+		}
 	}
 	if o.Resume != "" && a.Traits().Resumes {
 		c.add("resume", o.Resume, "-")
 	}
-	return Launch{Args: c.words()}
+	// A command that the sandbox stops at once leaves no event, only this log line.
+	return Launch{Args: c.words(), Env: o.envDefaults("RUST_LOG=error,codex_sandboxing::violation=warn")}
 }
 
 func (a codex) Permits(o Options) string {
@@ -113,12 +119,17 @@ func (a codex) Permits(o Options) string {
 }
 
 func (a codex) NewReader(o Options, now func() time.Time) Reader {
-	return &codexReader{tally: tally{now: now}, online: a.online(o)}
+	return &codexReader{
+		// It prints nothing while the model reasons, which can take minutes.
+		tally:     tally{now: now, silence: 5 * patience},
+		online:    a.online(o),
+		gitLocked: !allowsGit(o) && len(gitDirs(o.workdir())) > 0,
+	}
 }
 
 type codexReader struct {
 	tally
-	online bool
+	online, gitLocked bool
 }
 
 type codexEvent struct {
@@ -142,6 +153,9 @@ type codexItem struct {
 }
 
 func (r *codexReader) Line(line []byte, stderr bool) string {
+	if _, what, ok := bytes.Cut(line, []byte("recorded sandbox violation: ")); ok && stderr {
+		return r.violation(string(what))
+	}
 	var e codexEvent
 	if stderr || !decode(line, &e) || e.Type == "" {
 		return verbatim(line)
@@ -198,18 +212,29 @@ func (r *codexReader) item(item *codexItem) string {
 var (
 	offlineWording = pattern(`(?i)could not resolve|couldn't connect|error connecting to|failure in name resolution|network is unreachable|` +
 		`EAI_AGAIN|ENOTFOUND|(?:socket|connect):? (?:operation not permitted|EPERM)`)
-	lockedGitWording = pattern(`\.git/.*(?:Read-only file system|Operation not permitted)`)
 )
 
-// noteRefusal recognises the sandbox by the errors it causes, since codex does
-// not say when it stopped a command.
+func (r *codexReader) violation(what string) string {
+	call := "[sandbox] a write outside the workdir"
+	switch {
+	case !r.online && !strings.Contains(what, "reason=read_only_file_system"):
+		call = "[network] a connection, or something else that the sandbox forbids"
+	case r.gitLocked:
+		call = deniedGitWrite
+	}
+	r.deny(call)
+	return problem("the sandbox stopped a command: " + what)
+}
+
+// noteRefusal recognises a missing network by the errors it causes, since codex
+// does not count those as the sandbox's.
 func (r *codexReader) noteRefusal(item *codexItem) {
 	if item.Status != "declined" && item.ExitCode == 0 {
 		return
 	}
-	command, end := unwrapShell(item.Command), item.Output[max(0, len(item.Output)-4096):]
+	command, end := unwrapShell(item.Command), item.Output[max(0, len(item.Output)-maxMessage):]
 	switch {
-	case item.Status == "declined", lockedGitWording().MatchString(end):
+	case item.Status == "declined":
 		r.deny(command)
 	case !r.online && offlineWording().MatchString(end):
 		r.deny("[network] " + command)
@@ -227,4 +252,4 @@ func unwrapShell(command string) string {
 	return command
 }
 
-var shellCall = pattern(`^\S*sh -l?c ['"]`)
+var shellCall = pattern(`^\S*sh -l?c `)

@@ -1,8 +1,10 @@
 package agents
 
 import (
+	"bytes"
 	"cmp"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
@@ -27,6 +29,10 @@ func (a gemini) Launch(o Options) Launch {
 	c.fallback("--skip-trust")
 	c.fallback("--output-format -o", "stream-json")
 	c.fallback("--approval-mode --yolo -y", "auto_edit")
+	if !a.own.has("--policy") {
+		// Naming any policy stops it from reading the owner's usual ones.
+		c.add("--policy", filepath.Join(cmp.Or(o.getenv("GEMINI_CLI_HOME"), o.getenv("HOME")), ".gemini", "policies"))
+	}
 	c.add("--policy", policy)
 	if o.chamberIsApart() {
 		c.add("--include-directories", o.Chamber)
@@ -44,8 +50,13 @@ func geminiPolicy(o Options) []byte {
 		web = "allow"
 	}
 	rules := []rule{
-		// A heredoc counts as a redirection.
-		{"toolName": "run_shell_command", "commandPrefix": o.commands(), "allowRedirection": true, "decision": "allow", "priority": 100},
+		{"toolName": "run_shell_command", "commandPrefix": o.commands(), "decision": "allow", "priority": 100},
+		// It takes backticks in a quoted heredoc for a substitution.
+		// A command that really is substituted must still pass the rules by itself.
+		{
+			"toolName": "run_shell_command", "commandPrefix": helper, "decision": "allow", "priority": 999,
+			"allowCommandSubstitution": true,
+		},
 		{"toolName": []string{"web_fetch", "google_web_search"}, "decision": web, "priority": 1, "modes": []string{"default", "autoEdit"}},
 	}
 	policy, _ := toml.Marshal(map[string][]rule{"rule": rules}) // plain values always encode
@@ -75,6 +86,11 @@ type geminiReader struct {
 	calls calls
 	// unsaid is the start of a line of the model's, which comes in pieces.
 	unsaid string
+	// The final error comes without its HTTP status, which ends the stack trace that
+	// is dumped on standard error.
+	status  int
+	inTrace bool
+	final   string
 }
 
 type geminiEvent struct {
@@ -92,7 +108,10 @@ type geminiEvent struct {
 
 func (r *geminiReader) Line(line []byte, stderr bool) string {
 	var e geminiEvent
-	if stderr || !decode(line, &e) || e.Type == "" {
+	if stderr {
+		return r.errorLine(line)
+	}
+	if !decode(line, &e) || e.Type == "" {
 		return verbatim(line)
 	}
 	if e.Type == "message" {
@@ -105,6 +124,28 @@ func (r *geminiReader) Line(line []byte, stderr bool) string {
 	out := said(r.unsaid)
 	r.unsaid = ""
 	return out + r.event(&e)
+}
+
+var (
+	geminiChatter = pattern(`^(?:\[STARTUP\]|Warning: 256-color|Ripgrep is not available|Error executing tool )`)
+	geminiStatus  = pattern(`^  status: (\d{3})`)
+)
+
+func (r *geminiReader) errorLine(line []byte) string {
+	if r.inTrace && (bytes.HasPrefix(line, []byte(" ")) || string(line) == "}") {
+		if match := geminiStatus().FindSubmatch(line); match != nil {
+			r.status, _ = strconv.Atoi(string(match[1]))
+			if r.report.Failure != nil { // the two streams can arrive in either order
+				r.fail(classify(r.status, r.final, r.now()))
+			}
+		}
+		return ""
+	}
+	r.inTrace = bytes.HasPrefix(line, []byte("Error when talking to Gemini API"))
+	if geminiChatter().Match(line) {
+		return ""
+	}
+	return verbatim(line)
 }
 
 // piece returns the lines that a piece of the model's text completes.
@@ -138,7 +179,8 @@ func (r *geminiReader) event(e *geminiEvent) string {
 			r.report.Tokens = plus(nil, *e.Stats.Total)
 		}
 		if e.Status == "error" {
-			return r.fail(classify(0, e.Error.Message, r.now()))
+			r.final = e.Error.Message[:min(len(e.Error.Message), maxMessage)]
+			return r.fail(classify(r.status, r.final, r.now()))
 		}
 		r.progress()
 	}

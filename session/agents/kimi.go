@@ -29,7 +29,7 @@ func (a kimi) Launch(o Options) Launch {
 	if o.Resume != "" && a.Traits().Resumes {
 		c.add("--session", o.Resume)
 	}
-	return Launch{Args: c.words()}
+	return Launch{Args: c.words(), Env: o.envDefaults("KIMI_DISABLE_CRON=1")}
 }
 
 func (kimi) Permits(Options) string { return unrestricted }
@@ -48,12 +48,11 @@ const kimiFatal = "error: failed to run prompt: "
 type kimiReader struct {
 	tally
 	// fatal is the last line that looks like the final error. It is one only if
-	// the run did not finish, no command is running, and commands printed fewer
-	// such lines than we saw. Counting holds in whatever order the streams arrive.
+	// the run did not finish, and commands printed fewer such lines than we saw.
+	// Counting holds in whatever order the two streams arrive.
 	fatal                     Failure
 	fatalSeen, fatalFromTools int
-	runningTools              int
-	finished                  bool
+	started, finished         bool
 }
 
 type kimiEvent struct {
@@ -71,13 +70,11 @@ type kimiEvent struct {
 
 func (r *kimiReader) Line(line []byte, stderr bool) string {
 	var e kimiEvent
-	if stderr || !decode(line, &e) || e.Role == "" {
-		text := verbatim(line)
-		if message, ok := strings.CutPrefix(text, kimiFatal); ok && stderr {
-			r.fatal = classify(0, message, r.now())
-			r.fatalSeen++
-		}
-		return text
+	if stderr {
+		return r.errorLine(verbatim(line))
+	}
+	if !decode(line, &e) || e.Role == "" {
+		return verbatim(line)
 	}
 	switch {
 	case e.Role == "assistant":
@@ -88,11 +85,9 @@ func (r *kimiReader) Line(line []byte, stderr bool) string {
 			var input toolInput
 			decode([]byte(call.Function.Arguments), &input)
 			out.WriteString(called(call.Function.Name, input))
-			r.runningTools++
 		}
 		return out.String()
 	case e.Role == "tool":
-		r.runningTools = max(0, r.runningTools-1)
 		r.fatalFromTools += strings.Count("\n"+string(e.Content), "\n"+kimiFatal)
 		return returned(string(e.Content))
 	case e.Type == "session.resume_hint":
@@ -100,18 +95,30 @@ func (r *kimiReader) Line(line []byte, stderr bool) string {
 		r.conversation(e.SessionID)
 		r.finished = true
 	case e.Type == "turn.step.retrying":
-		failure := classify(e.Status, e.ErrorMessage, r.now())
-		if failure.Kind == UsageLimit && failure.Reset.IsZero() {
-			failure.Reset = plausible(r.now().Add(time.Duration(e.DelayMs)*time.Millisecond), r.now())
-		}
-		return r.retrying(failure)
+		return r.retryingIn(e.DelayMs, e.Status, e.ErrorMessage)
+	case e.Type == "system.version":
+		r.started = true
 	}
 	return ""
 }
 
+var kimiComplaint = pattern(`(?i)^(?:\w*error|fatal|warning|see log)\b`)
+
+// errorLine drops the echo, which the transcript has as the command's result.
+func (r *kimiReader) errorLine(text string) string {
+	if message, ok := strings.CutPrefix(text, kimiFatal); ok {
+		r.fatal = classify(0, message, r.now())
+		r.fatalSeen++
+	}
+	if r.started && !kimiComplaint().MatchString(text) {
+		return ""
+	}
+	return text
+}
+
 func (r *kimiReader) Report() Report {
 	report := r.tally.Report()
-	if !r.finished && r.runningTools == 0 && r.fatalSeen > r.fatalFromTools {
+	if !r.finished && r.fatalSeen > r.fatalFromTools {
 		fatal := r.fatal
 		report.Failure, report.Stalled = &fatal, false
 	}

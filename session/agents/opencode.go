@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -32,7 +33,18 @@ func (a opencode) Launch(o Options) Launch {
 	if o.Resume != "" && a.Traits().Resumes {
 		c.add("--session", o.Resume)
 	}
-	return Launch{Args: c.words(), Env: []string{"OPENCODE_PERMISSION=" + opencodeRules(o)}}
+	launch := Launch{Args: c.words(), Env: []string{"OPENCODE_PERMISSION=" + opencodeRules(o)}}
+	// By default a refused tool ends the run, before the agent can hibernate. The
+	// setting goes in whichever of two variables the owner has left free.
+	const carryOn = `{"experimental":{"continue_loop_on_deny":true}}`
+	if o.getenv("OPENCODE_CONFIG_CONTENT") == "" {
+		launch.Env = append(launch.Env, "OPENCODE_CONFIG_CONTENT="+carryOn)
+	} else if o.getenv("OPENCODE_CONFIG") == "" {
+		config := filepath.Join(o.Private, "opencode.json")
+		launch.Env = append(launch.Env, "OPENCODE_CONFIG="+config)
+		launch.Files = map[string][]byte{config: []byte(carryOn)}
+	}
+	return launch
 }
 
 // opencodeRules puts our rules after the owner's, since the last match wins. A
@@ -69,10 +81,13 @@ func (a opencode) NewReader(_ Options, now func() time.Time) Reader {
 	if !a.structured() {
 		return plainReader{}
 	}
-	return &opencodeReader{tally{now: now}}
+	return &opencodeReader{tally: tally{now: now, silence: patience}}
 }
 
-type opencodeReader struct{ tally }
+type opencodeReader struct {
+	tally
+	askedAboutCommand bool
+}
 
 type opencodeEvent struct {
 	Type, SessionID string
@@ -103,7 +118,7 @@ type opencodeEvent struct {
 }
 
 var (
-	opencodeStreamError = pattern(`^timestamp=\S+ level=ERROR .*message="stream error" .*\bsmall=false .*error\.error=("(?:[^"\\]|\\.)*")`)
+	opencodeStreamError = pattern(`^timestamp=\S+ level=ERROR .*message="stream error" .*\bsession\.id=(\S+) small=false .*\bmode=primary .*error\.error=("(?:[^"\\]|\\.)*")`)
 	opencodeRefusal     = pattern(`^The user (?:rejected permission|has specified a rule)`)
 )
 
@@ -122,8 +137,12 @@ func (r *opencodeReader) Line(line []byte, stderr bool) string {
 		return said(part.Text)
 	case "tool_use":
 		r.progress()
-		if opencodeRefusal().MatchString(part.State.Error) {
-			r.deny(part.State.Input.call(part.Tool))
+		if call := part.State.Input.call(part.Tool); opencodeRefusal().MatchString(part.State.Error) {
+			// Unless the owner has rules for commands, only a path is ever asked about.
+			if !strings.Contains(part.State.Error, `"permission":"bash"`) && !r.askedAboutCommand {
+				call = outside(call)
+			}
+			r.deny(call)
 		}
 		return called(part.Tool, part.State.Input) + returned(cmp.Or(part.State.Error, part.State.Output))
 	case "step_start":
@@ -149,16 +168,21 @@ func (r *opencodeReader) Line(line []byte, stderr bool) string {
 // logLine reads opencode's own log. What its tools print never goes there.
 func (r *opencodeReader) logLine(line []byte) string {
 	if !bytes.HasPrefix(line, []byte("timestamp=")) {
+		r.askedAboutCommand = r.askedAboutCommand || bytes.Contains(line, []byte("permission requested: bash "))
 		return verbatim(line)
 	}
 	match := opencodeStreamError().FindSubmatch(line)
 	if match == nil {
+		if bytes.Contains(line, []byte(" message=process ")) {
+			return "" // the stack trace of an error that comes as an event too
+		}
 		return problem(string(line))
 	}
 	if r.report.Failure != nil {
 		return "" // the two streams can arrive in either order
 	}
-	message, _ := strconv.Unquote(string(match[1]))
+	r.conversation(string(match[1]))
+	message, _ := strconv.Unquote(string(match[2]))
 	message = strings.TrimPrefix(message, "AI_APICallError: ")
 	r.retrying(classify(0, message, r.now()))
 	return problem(message)

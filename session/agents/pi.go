@@ -66,7 +66,7 @@ func (r *piReader) Line(line []byte, stderr bool) string {
 	case "tool_execution_end":
 		return returned(string(e.Result.Content))
 	case "auto_retry_start":
-		r.retrying(classify(0, e.ErrorMessage, r.now()))
+		r.retryingIn(e.DelayMs, 0, e.ErrorMessage) // message_end has shown it
 	case "message_end":
 		if e.Message.Role != "assistant" {
 			break

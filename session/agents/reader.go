@@ -23,16 +23,19 @@ type tally struct {
 	// waiting is a usage limit that the CLI is still retrying, since waitingSince.
 	waiting      *Failure
 	waitingSince time.Time
+	// silence is for a CLI that does not say how long it will wait: no answer for
+	// this long after a limit means that it is still waiting, not thinking.
+	silence time.Duration
 }
 
 func (t *tally) Report() Report {
 	report := t.report
 	report.Denied = slices.Clone(report.Denied)
-	if report.Failure == nil && t.waiting != nil {
-		now := t.now()
-		if now.Sub(t.waitingSince) >= patience || t.waiting.Reset.Sub(now) > patience {
-			report.Failure, report.Stalled = t.waiting, true
-		}
+	if t.waiting == nil {
+		return report
+	}
+	if t.waiting.Reset.Sub(t.waitingSince) > patience || t.silence > 0 && t.now().Sub(t.waitingSince) >= t.silence {
+		report.Failure, report.Stalled = t.waiting, true
 	}
 	return report
 }
@@ -48,16 +51,21 @@ func (t *tally) fail(f Failure) string {
 
 // retrying notes an error after which the CLI tries again.
 func (t *tally) retrying(f Failure) string {
-	t.report.Failure = nil
-	if f.Kind != UsageLimit {
-		t.waiting = nil
-	} else {
-		if t.waiting == nil {
-			t.waitingSince = t.now()
-		}
-		t.waiting = &f
+	t.progress()
+	if f.Kind == UsageLimit {
+		t.waiting, t.waitingSince = &f, t.now()
 	}
 	return problem("retrying: " + f.Message)
+}
+
+// retryingIn is retrying, for a CLI that says how long it will wait.
+func (t *tally) retryingIn(milliseconds int64, status int, message string) string {
+	now := t.now()
+	failure := classify(status, message, now)
+	if failure.Kind == UsageLimit && failure.Reset.IsZero() {
+		failure.Reset = plausible(now.Add(time.Duration(milliseconds)*time.Millisecond), now)
+	}
+	return t.retrying(failure)
 }
 
 // conversation keeps an id, if it is safe to pass back as an argument.

@@ -8,6 +8,18 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
+// deniedGitWrite stands for a command that a sandbox stopped without naming it.
+const deniedGitWrite = "[sandbox] a write in .git, or outside the workdir"
+
+// outside marks a command that was denied for the path it names, which no entry
+// in allow would change.
+func outside(call string) string {
+	if strings.HasPrefix(call, "[") {
+		return call
+	}
+	return "[outside the workdir] " + call
+}
+
 // Remedy returns the lines for cryo.toml that would let denied calls through,
 // given the present allow list. It is empty when no setting would help.
 func Remedy(denied, allow []string) []string {
@@ -17,7 +29,10 @@ func Remedy(denied, allow []string) []string {
 		if tool, ok := strings.CutPrefix(call, "["); ok && !strings.HasPrefix(tool, " ") && !strings.HasPrefix(tool, "[") {
 			tool, _, _ = strings.Cut(strings.ToLower(tool), "]")
 			network = network || tool == "network" || strings.Contains(tool, "web")
-			continue
+			if call != deniedGitWrite {
+				continue
+			}
+			call = "git"
 		}
 		for _, program := range programs(call) {
 			if program != helper && !slices.Contains(wanted, program) {
