@@ -51,11 +51,11 @@ func geminiPolicy(o Options) []byte {
 	}
 	rules := []rule{
 		{"toolName": "run_shell_command", "commandPrefix": o.commands(), "decision": "allow", "priority": 100},
-		// It takes backticks in a quoted heredoc for a substitution.
+		// It takes a quoted heredoc for a redirection, and backticks in one for a substitution.
 		// A command that really is substituted must still pass the rules by itself.
 		{
 			"toolName": "run_shell_command", "commandPrefix": helper, "decision": "allow", "priority": 999,
-			"allowCommandSubstitution": true,
+			"allowRedirection": true, "allowCommandSubstitution": true,
 		},
 		{"toolName": []string{"web_fetch", "google_web_search"}, "decision": web, "priority": 1, "modes": []string{"default", "autoEdit"}},
 	}
