@@ -20,7 +20,7 @@ func pattern(expr string) func() *regexp.Regexp {
 var (
 	statusInText = pattern(`(?i)(?:^|\bstatus(?: code)?:? |\berror:? \(?|"code": ?)([45]\d\d)\b`)
 	limitWording = pattern(`(?i)usage[ _]limit|rate[ _-]?limit|hit your [\w -]*limit|(?:hour|weekly|daily|session) limit reached|` +
-		`too many requests|quota|resource[ _](?:has been )?exhausted|exhausted your`)
+		`too many requests|(?:daily|your(?: current)?) quota|quota (?:exceeded for|exhausted|increase)|resource[ _](?:has been )?exhausted|exhausted your`)
 	// An empty account does not fill up by waiting: its owner has to act, as for a bad key.
 	unpaidWording = pattern(`(?i)credit balance is too low|insufficient[ _](?:quota|balance|credits|funds)|payment required`)
 	loginWording  = pattern(`(?i)unauthori[sz]ed|unauthenticated|authenticat|auth[ _]error|not logged in|/login|(?:log|sign) in again|` +
