@@ -2,7 +2,6 @@ package launchd
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -10,8 +9,9 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
+	"cryochamber/internal/disk"
+	"cryochamber/internal/when"
 	"cryochamber/units"
 )
 
@@ -35,7 +35,7 @@ func (f folder) path(names ...string) string {
 }
 
 func (f folder) create() error {
-	return errors.Join(os.MkdirAll(f.path(bellDir), 0o700), os.MkdirAll(f.path(helpersDir), 0o700))
+	return errors.Join(disk.MakeDir(f.path(bellDir)), disk.MakeDir(f.path(helpersDir)))
 }
 
 func (f folder) runnerPlist() string {
@@ -48,9 +48,8 @@ func (f folder) installed() bool {
 }
 
 func (f folder) job() (job units.Job, err error) {
-	err = readJSON(f.path(jobFile), &job)
-	if err == nil && len(job.Command) == 0 {
-		err = fmt.Errorf("%s names no command", f.path(jobFile))
+	if _, err = disk.ReadJSON(f.path(jobFile), &job); err == nil && len(job.Command) == 0 {
+		err = fmt.Errorf("%s is missing or names no command; run `cryo start` again", f.path(jobFile))
 	}
 	return job, err
 }
@@ -62,7 +61,7 @@ func (f folder) lock(ctx context.Context) (unlock func(), err error) {
 	defer cancel()
 	for {
 		lock := flock.New(string(f), flock.SetFlag(os.O_RDONLY))
-		if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+		if err := acquire(ctx, lock); err != nil {
 			return nil, fmt.Errorf("lock %s: %w", f, err)
 		}
 		// The last holder may have removed the folder that we waited for.
@@ -72,6 +71,18 @@ func (f folder) lock(ctx context.Context) (unlock func(), err error) {
 			return func() { _ = lock.Close() }, nil
 		}
 		_ = lock.Close()
+	}
+}
+
+// acquire waits for a lock and, unlike disk.Lock, makes no folder to keep it in.
+func acquire(ctx context.Context, lock *flock.Flock) error {
+	for {
+		if got, err := lock.TryLock(); got || err != nil {
+			return err
+		}
+		if err := when.Pause(ctx, 20*time.Millisecond); err != nil {
+			return err
+		}
 	}
 }
 
@@ -87,12 +98,7 @@ func (f folder) lockInstalled(ctx context.Context) (unlock func(), err error) {
 	return unlock, err
 }
 
-func (f folder) running() bool {
-	lock := flock.New(f.path(runLock))
-	defer lock.Close()
-	free, err := lock.TryRLock()
-	return err == nil && !free
-}
+func (f folder) running() bool { return disk.FileLock(f.path(runLock)).Held() }
 
 func (f folder) ring() error {
 	file, err := os.CreateTemp(f.path(bellDir), "ring-")
@@ -126,27 +132,4 @@ func (f folder) emptyBell() (rung bool, err error) {
 		err = errors.Join(err, os.RemoveAll(f.path(bellDir, entry.Name())))
 	}
 	return len(entries) > 0 && err == nil, err
-}
-
-func readJSON(path string, value any) error {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(data, value)
-}
-
-func writeJSON(path string, value any) error {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	return renameio.WriteFile(path, data, 0o600)
-}
-
-func removeFile(path string) error {
-	if err := os.Remove(path); !errors.Is(err, os.ErrNotExist) {
-		return err
-	}
-	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"cryochamber/internal/disk"
 	"cryochamber/internal/when"
 	"cryochamber/units"
 )
@@ -145,7 +146,7 @@ func (f folder) setHelper(ctx context.Context, kind string, want helper, build f
 		}
 	}
 	if want.Label != have.Label || !want.At.Equal(have.At) {
-		if err := writeJSON(f.path(kind+".json"), want); err != nil {
+		if err := disk.WriteJSON(f.path(kind+".json"), want); err != nil {
 			return err
 		}
 	}
@@ -163,7 +164,7 @@ func (f folder) clearHelper(ctx context.Context, kind string) error {
 	}
 	defer unlock()
 	_ = f.dropHelpers(ctx, kind, "")
-	return removeFile(f.path(kind + ".json"))
+	return disk.Remove(f.path(kind + ".json"))
 }
 
 // loadHelper loads a helper beside the runner. Its plist is on disk for as long
@@ -189,7 +190,7 @@ func (f folder) loadPlist(ctx context.Context, domain string, p units.Plist) err
 	if err != nil {
 		return err
 	}
-	if err := writePlist(f.helperFile(p.Label), data); err != nil {
+	if err := disk.Write(f.helperFile(p.Label), data); err != nil {
 		return err
 	}
 	return bootstrap(ctx, domain, p.Label, f.helperFile(p.Label))
@@ -201,7 +202,7 @@ func (f folder) helperFile(label string) string { return f.path(helpersDir, labe
 
 // recorded is empty when the record is missing or damaged; the helper is then replaced.
 func (f folder) recorded(kind string) (h helper) {
-	if readJSON(f.path(kind+".json"), &h) != nil {
+	if _, err := disk.ReadJSON(f.path(kind+".json"), &h); err != nil {
 		return helper{}
 	}
 	return h
@@ -243,5 +244,5 @@ func (f folder) dropHelper(ctx context.Context, label string) error {
 	if err := bootout(ctx, label); err != nil {
 		return err
 	}
-	return removeFile(f.helperFile(label))
+	return disk.Remove(f.helperFile(label))
 }

@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
+	"cryochamber/internal/disk"
 	"cryochamber/units"
 )
 
@@ -32,7 +32,7 @@ func (b *Backend) Install(ctx context.Context, job units.Job) error {
 	defer unlock()
 	isNew := !f.installed()
 	if err = f.install(ctx, job, domain); err != nil && isNew {
-		return errors.Join(err, removeFile(f.runnerPlist()), os.RemoveAll(string(f)))
+		return errors.Join(err, disk.Remove(f.runnerPlist()), os.RemoveAll(string(f)))
 	}
 	return err
 }
@@ -62,11 +62,11 @@ func (f folder) install(ctx context.Context, job units.Job, domain string) error
 	if err != nil {
 		return err
 	}
-	if err := writeJSON(f.path(jobFile), job); err != nil {
+	if err := disk.WriteJSON(f.path(jobFile), job); err != nil {
 		return err
 	}
 	if old, _ := os.ReadFile(f.runnerPlist()); !bytes.Equal(old, data) {
-		if err := writePlist(f.runnerPlist(), data); err != nil {
+		if err := disk.Write(f.runnerPlist(), data); err != nil {
 			return err
 		}
 	}
@@ -124,14 +124,14 @@ func (f folder) load(ctx context.Context, domain string) error {
 	if err := bootstrap(ctx, domain, f.id(), f.runnerPlist()); err != nil {
 		return fmt.Errorf("%w; %s", err, switchedOff)
 	}
-	return renameio.WriteFile(f.path(loadedFile), data, 0o600)
+	return disk.Write(f.path(loadedFile), data)
 }
 
 // Remove takes away the job. From inside a run it leaves the runner to retire
 // when the command has ended, since a job that boots itself out is killed.
 func (b *Backend) Remove(ctx context.Context, job units.Job) error {
 	f := b.folder(job)
-	if err := removeFile(f.runnerPlist()); err != nil {
+	if err := disk.Remove(f.runnerPlist()); err != nil {
 		return err
 	}
 	if !f.inside() {
@@ -174,11 +174,4 @@ func helperPlist(label, binary, domain string, args ...string) units.Plist {
 		return p.Headless()
 	}
 	return p
-}
-
-func writePlist(path string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	return renameio.WriteFile(path, data, 0o644)
 }

@@ -1,14 +1,14 @@
 package launchd
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
+	"cryochamber/internal/disk"
 	"cryochamber/internal/when"
 	"cryochamber/units"
 )
@@ -45,13 +45,10 @@ func (t trial) close(ctx context.Context) error {
 }
 
 func (t trial) answers(name string) (answers []answer) {
-	data, _ := os.ReadFile(t.path(name + ".jsonl"))
-	for line := range bytes.Lines(data) {
-		var a answer
-		if json.Unmarshal(line, &a) == nil {
-			answers = append(answers, a)
-		}
-	}
+	_ = disk.Backward(t.path(name+".jsonl"), 0, func(a answer, _ int64) bool {
+		answers = slices.Insert(answers, 0, a)
+		return true
+	})
 	return answers
 }
 
@@ -80,11 +77,10 @@ func (f folder) answerProbe(name string, args []string) error {
 	if err := f.doProbe(name, args); err != nil {
 		a.Error = err.Error()
 	}
-	file, err := os.OpenFile(f.path(name+".jsonl"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
+	if !disk.Exists(string(f)) {
+		return nil // the trial is over
 	}
-	return errors.Join(json.NewEncoder(file).Encode(a), file.Close())
+	return disk.AppendJSON(f.path(name+".jsonl"), a)
 }
 
 func (f folder) doProbe(name string, args []string) error {

@@ -15,6 +15,7 @@ import (
 	"github.com/gofrs/flock"
 	"golang.org/x/sys/unix"
 
+	"cryochamber/internal/disk"
 	"cryochamber/internal/when"
 	"cryochamber/units"
 )
@@ -70,7 +71,7 @@ func (f folder) run(ctx context.Context) error {
 	}
 	alive := flock.New(f.path(runLock))
 	defer alive.Close()
-	if _, err := alive.TryLockContext(ctx, 10*time.Millisecond); errors.Is(err, os.ErrNotExist) {
+	if err := acquire(ctx, alive); errors.Is(err, os.ErrNotExist) {
 		return nil // the folder's disk is not mounted; the tick looks again
 	} else if err != nil {
 		return err
@@ -125,15 +126,15 @@ func (f folder) runCommand(ctx context.Context) (err error) {
 // countCrash has a failed run repeated, unless too many came before it.
 func (f folder) countCrash(failure error) error {
 	if failure == nil {
-		return removeFile(f.path(crashFile))
+		return disk.Remove(f.path(crashFile))
 	}
 	var crashes int
-	_ = readJSON(f.path(crashFile), &crashes)
+	_, _ = disk.ReadJSON(f.path(crashFile), &crashes)
 	if crashes >= maxCrashes {
 		return nil
 	}
 	// The ring is for a listening job, which has no KeepAlive.
-	return errors.Join(failure, writeJSON(f.path(crashFile), crashes+1), f.ring())
+	return errors.Join(failure, disk.WriteJSON(f.path(crashFile), crashes+1), f.ring())
 }
 
 // retire is the end of a runner whose plist is gone. A failure starts it again.
@@ -207,7 +208,7 @@ func (f folder) askForReload(ctx context.Context) {
 func (f folder) reload(ctx context.Context, label string) error {
 	idle := flock.New(f.path(runLock))
 	defer idle.Close()
-	if _, err := idle.TryLockContext(ctx, 10*time.Millisecond); errors.Is(err, os.ErrNotExist) {
+	if err := acquire(ctx, idle); errors.Is(err, os.ErrNotExist) {
 		return bootoutSelf(ctx, label)
 	} else if err != nil {
 		return err
@@ -232,7 +233,7 @@ func (f folder) reload(ctx context.Context, label string) error {
 	if err := bootoutSelf(ctx, label); err != nil {
 		return err
 	}
-	return removeFile(f.helperFile(label))
+	return disk.Remove(f.helperFile(label))
 }
 
 // Listener returns the socket that launchd listens on for this job, or nil if
