@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -85,14 +86,24 @@ func each(t *testing.T, test func(*testing.T, *host)) {
 			test(t, h)
 		})
 	}
-	for name, backend := range map[string]rig.Backend{"systemd": rig.Systemd, "portable": rig.Portable, "mac": launchsim.Real} {
-		run(name, func(t *testing.T) (world, *rig.Machine) {
+	onReal := func(backend rig.Backend) func(*testing.T) (world, *rig.Machine) {
+		return func(t *testing.T) (world, *rig.Machine) {
 			m := rig.New(t, backend)
 			return realTime{m, t}, m
-		})
+		}
 	}
-	for name, switches := range map[string]launchsim.Switches{"launchd-kind": launchsim.Kind, "launchd-harsh": launchsim.Harsh} {
-		run(name, func(t *testing.T) (world, *rig.Machine) {
+	run("portable", onReal(rig.Portable))
+	if runtime.GOOS == "darwin" {
+		run("mac", onReal(launchsim.Real))
+		return
+	}
+	run("systemd", onReal(rig.Systemd))
+	macs := map[string]launchsim.Switches{"kind": launchsim.Kind, "harsh": launchsim.Harsh}
+	for seed := range uint64(4) {
+		macs[fmt.Sprint("mixed", seed)] = launchsim.Mixed(seed)
+	}
+	for name, switches := range macs {
+		run("launchd-"+name, func(t *testing.T) (world, *rig.Machine) {
 			mac := launchsim.New(t, switches)
 			return mac, mac.Machine
 		})

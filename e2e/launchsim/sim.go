@@ -16,6 +16,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -64,6 +65,18 @@ var (
 		MissingPathIsDead: true, HiddenFilesQueue: true, SticksAfterSetupError: true,
 	}
 )
+
+// Mixed sets each switch by the toss of a seeded coin.
+func Mixed(seed uint64) (s Switches) {
+	random := rand.New(rand.NewPCG(seed, seed))
+	for _, field := range reflect.ValueOf(&s).Elem().Fields() {
+		if field.Kind() == reflect.Bool {
+			field.SetBool(random.IntN(2) == 1)
+		}
+	}
+	s.DSTFirings = random.IntN(3)
+	return s
+}
 
 // Mac is a machine whose service manager is the simulator.
 type Mac struct {

@@ -100,8 +100,11 @@ func (f folder) lockInstalled(ctx context.Context) (unlock func(), err error) {
 
 func (f folder) running() bool { return disk.FileLock(f.path(runLock)).Held() }
 
+// ringName sorts by time.
+func ringName(t time.Time) string { return t.UTC().Format("20060102T150405-") }
+
 func (f folder) ring() error {
-	file, err := os.CreateTemp(f.path(bellDir), "ring-")
+	file, err := os.CreateTemp(f.path(bellDir), ringName(when.Now()))
 	if err != nil {
 		return err
 	}
@@ -116,9 +119,11 @@ func (f folder) kick(ctx context.Context) error {
 	return kickstart(ctx, f.id())
 }
 
-func (f folder) rung() bool {
+// starting is true while a ring is fresh. One that waits longer than any throttle
+// means that launchd has given up on the runner.
+func (f folder) starting() bool {
 	entries, _ := os.ReadDir(f.path(bellDir))
-	return len(entries) > 0
+	return len(entries) > 0 && entries[0].Name() > ringName(when.Now().Add(-time.Minute))
 }
 
 // emptyBell takes out every entry, whoever made it: launchd restarts the runner

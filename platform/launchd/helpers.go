@@ -57,9 +57,9 @@ func (b *Backend) Arm(ctx context.Context, job units.Job, at time.Time) error {
 	if now := when.Now(); tooNear(at, now) {
 		minute = firstMinute(now)
 	}
-	key := minute.UTC().Format(time.RFC3339)
-	err := f.setHelper(ctx, timerKind, helper{Key: key, At: at}, func(label, domain string) units.Plist {
-		return helperPlist(label, job.Command[0], domain, "ring", string(f), label, key).At(minute.Local())
+	stamp := minute.UTC().Format(time.RFC3339)
+	err := f.setHelper(ctx, timerKind, helper{Key: f.generation(job) + stamp, At: at}, func(label, domain string) units.Plist {
+		return helperPlist(label, job.Command[0], domain, "ring", string(f), label, stamp).At(minute.Local())
 	})
 	if err == nil && tooNear(at, when.Now()) && !f.inside() {
 		return f.kick(ctx) // only a run can wait
@@ -93,11 +93,19 @@ func (b *Backend) Watch(ctx context.Context, job units.Job, dirs []string) error
 	if len(paths) == 0 {
 		return f.clearHelper(ctx, watchKind)
 	}
-	return f.setHelper(ctx, watchKind, helper{Key: key.String()}, func(label, domain string) units.Plist {
+	return f.setHelper(ctx, watchKind, helper{Key: f.generation(job) + key.String()}, func(label, domain string) units.Plist {
 		p := helperPlist(label, job.Command[0], domain, "ring", string(f), label)
 		p.WatchPaths = paths
 		return p
 	})
+}
+
+// generation changes with the binary and with each load of the runner. Helpers
+// are then replaced, as launchd can give up on one whose binary was once missing.
+func (f folder) generation(job units.Job) string {
+	_, binary := look(job.Command[0])
+	loaded, _ := look(f.path(loadedFile))
+	return fmt.Sprintln(job.Command[0], binary, loaded.UnixNano())
 }
 
 // changedSinceWatch makes up for the events that WatchPaths drops while a run
@@ -113,9 +121,9 @@ func (b *Backend) changedSinceWatch(job units.Job) (changed bool) {
 	return changed
 }
 
-// look gives zeros for a directory that is missing.
-func look(dir string) (modified time.Time, inode uint64) {
-	info, err := os.Stat(dir)
+// look gives zeros for what is missing.
+func look(path string) (modified time.Time, inode uint64) {
+	info, err := os.Stat(path)
 	if err != nil {
 		return time.Time{}, 0
 	}

@@ -32,6 +32,7 @@ func (b *Backend) Install(ctx context.Context, job units.Job) error {
 	defer unlock()
 	isNew := !f.installed()
 	if err = f.install(ctx, job, domain); err != nil && isNew {
+		_ = bootout(context.WithoutCancel(ctx), f.id()) // the load may have worked unseen
 		return errors.Join(err, disk.Remove(f.runnerPlist()), os.RemoveAll(string(f)))
 	}
 	return err

@@ -113,8 +113,11 @@ func (f folder) inspect(ctx context.Context) (status units.Status, err error) {
 	status.Serving = job.Every > 0 || job.Listen != ""
 	timer, timerErr := f.liveHelper(ctx, timerKind)
 	watch, watchErr := f.liveHelper(ctx, watchKind)
-	status.Armed, status.Watching = timer.At, watch.Label != ""
-	status.Running = f.rung() || f.running()
+	if timer.At.After(when.Now()) {
+		status.Armed = timer.At
+	}
+	status.Watching = watch.Label != ""
+	status.Running = f.starting() || f.running()
 	return status, errors.Join(timerErr, watchErr)
 }
 
