@@ -69,6 +69,15 @@ func (l Lock) Try() (release func(), err error) {
 	return releaser(lock), nil
 }
 
+// Share takes the lock beside other sharers. While any has it, Try fails.
+func (l Lock) Share() (release func(), err error) {
+	lock, err := l.open()
+	if err != nil {
+		return nil, err
+	}
+	return releaser(lock), lock.RLock()
+}
+
 // Held reports whether someone holds the lock. It can make a Try at the same
 // instant fail, so probe only locks that are taken with Wait.
 func (l Lock) Held() bool {

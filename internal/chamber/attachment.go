@@ -1,0 +1,63 @@
+package chamber
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"unicode"
+
+	"cryochamber/internal/disk"
+	"cryochamber/internal/text"
+)
+
+// MaxAttachment is the largest file that can be attached.
+const MaxAttachment = 25 << 20
+
+// ErrAttachmentTooLarge is what Attach returns past MaxAttachment.
+var ErrAttachmentTooLarge = fmt.Errorf("an attachment can be %s at most", text.Size(MaxAttachment))
+
+// Attach stores content under a safe form of name, and returns its path from the
+// chamber's root. The same name and key give the same path; no key, a new one.
+func (c Chamber) Attach(name, key string, content io.Reader) (string, error) {
+	if err := c.Present(); err != nil {
+		return "", err
+	}
+	file := attachmentPath(name, cmp.Or(key, randomWord()))
+	return file, disk.WriteFrom(c.Path(file), func(w io.Writer) error {
+		n, err := io.Copy(w, io.LimitReader(content, MaxAttachment+1))
+		if n > MaxAttachment {
+			return ErrAttachmentTooLarge
+		}
+		return err
+	})
+}
+
+func attachmentPath(name, key string) string {
+	name = strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) || r == '.' || r == '-' {
+			return r
+		}
+		return '_'
+	}, path.Base(strings.ReplaceAll(name, `\`, "/")))
+	return AttachmentsDir + "/" + shortName(cmp.Or(strings.TrimLeft(name, "."), "file"), Fingerprint(key)[:10])
+}
+
+// attachInPlace gives a message's file a second name, which does not change when
+// the message is archived. Without hard links it can only give the present one.
+func (c Chamber) attachInPlace(file Entry) string {
+	attachment := attachmentPath(file.Name, file.Stamp())
+	err := disk.MakeDir(c.Path(AttachmentsDir))
+	if err == nil {
+		err = os.Link(file.Path, c.Path(attachment))
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		attachment, _ = filepath.Rel(c.Dir, file.Path)
+	}
+	return attachment
+}
