@@ -2,6 +2,7 @@ package agents
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -72,8 +73,16 @@ func (a codex) Launch(o Options) Launch {
 	}
 	c.fallback("--json")
 	c.fallback("--skip-git-repo-check")
-	if _, given := a.sandbox(); !given {
-		c.add("-s", "workspace-write")
+	mode, given := a.sandbox()
+	if !given {
+		c.add("-s", mode)
+	}
+	if mode == "read-only" {
+		// cryo-agent must write, so the mode becomes a profile with one exception.
+		c.head = withoutValue(c.head, "read-only", "-s", "--sandbox")
+		chamber, _ := json.Marshal(o.Chamber) // a JSON string is a TOML one
+		c.add("-c", `default_permissions="cryochamber"`, "-c", fmt.Sprintf(
+			`permissions.cryochamber={filesystem={":root"="read",%s="write"},network={enabled=%t}}`, chamber, o.Network))
 	}
 	// A login shell would drop cryo-agent from PATH.
 	set("allow_login_shell", "false")
@@ -84,10 +93,10 @@ func (a codex) Launch(o Options) Launch {
 	set("features.goals", "false")
 	set("features.sleep_tool", "false")
 	set(codexNetwork, fmt.Sprint(o.Network))
-	if o.chamberIsApart() || a.own.has("-C", "--cd", "--worktree") {
+	if mode == "workspace-write" && (o.chamberIsApart() || a.own.has("-C", "--cd", "--worktree")) {
 		c.add("--add-dir", o.Chamber)
 	}
-	if allowsGit(o) {
+	if mode == "workspace-write" && allowsGit(o) {
 		// The sandbox keeps .git read-only unless it is named.
 		for _, dir := range gitDirs(o.workdir()) {
 			c.add("--add-dir", dir)
@@ -105,25 +114,25 @@ func (a codex) Permits(o Options) string {
 	if mode == "danger-full-access" {
 		return unrestricted
 	}
-	if mode != "workspace-write" {
-		return "runs in the " + mode + " sandbox, where cryo-agent cannot write; take that flag out"
-	}
-	git, network := " (not in .git)", "no network"
-	if allowsGit(o) {
-		git = ""
+	places, network := o.places()+" (not in .git) and /tmp", "no network"
+	if mode == "read-only" {
+		places = "the chamber"
+	} else if allowsGit(o) {
+		places = o.places() + " and /tmp"
 	}
 	if a.online(o) {
 		network = "the network"
 	}
-	return "may run any command in a sandbox that writes only in " + o.places() + git + " and /tmp, with " + network
+	return "may run any command in a sandbox that writes only in " + places + ", with " + network
 }
 
 func (a codex) NewReader(o Options, now func() time.Time) Reader {
+	mode, _ := a.sandbox()
 	return &codexReader{
 		// It prints nothing while the model reasons, which can take minutes.
 		tally:     tally{now: now, silence: 5 * patience},
 		online:    a.online(o),
-		gitLocked: !allowsGit(o) && len(gitDirs(o.workdir())) > 0,
+		gitLocked: mode == "workspace-write" && !allowsGit(o) && len(gitDirs(o.workdir())) > 0,
 	}
 }
 
@@ -215,7 +224,7 @@ var (
 )
 
 func (r *codexReader) violation(what string) string {
-	call := "[sandbox] a write outside the workdir"
+	call := "[sandbox] a write to a read-only place"
 	switch {
 	case !r.online && !strings.Contains(what, "reason=read_only_file_system"):
 		call = "[network] a connection, or something else that the sandbox forbids"

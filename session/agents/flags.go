@@ -131,3 +131,19 @@ func allowListPermits(o Options) string {
 }
 
 func (o Options) workdir() string { return cmp.Or(o.Workdir, o.Chamber) }
+
+// withoutValue removes each use of a flag with that value.
+func withoutValue(words []string, value string, names ...string) []string {
+	var kept []string
+	for i := 0; i < len(words); i++ {
+		name, given, _ := strings.Cut(words[i], "=")
+		switch {
+		case slices.Contains(names, name) && given == value:
+		case slices.Contains(names, words[i]) && i+1 < len(words) && words[i+1] == value:
+			i++
+		default:
+			kept = append(kept, words[i])
+		}
+	}
+	return kept
+}
