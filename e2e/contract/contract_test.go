@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -184,7 +186,11 @@ func (h *host) comesBack() bool {
 }
 
 func (h *host) listenAnew() {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	ip := "127.0.0.1"
+	if runtime.GOOS == "linux" { // an address of its own, so that no other test takes the port
+		ip = fmt.Sprintf("127.%d.%d.1", 1+rand.IntN(250), rand.IntN(250))
+	}
+	listener, err := net.Listen("tcp", ip+":0")
 	h.must(err)
 	h.job.Listen = listener.Addr().String()
 	h.must(listener.Close())

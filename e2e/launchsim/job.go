@@ -14,6 +14,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"cryochamber/e2e/rig"
 )
 
 const (
@@ -70,10 +72,15 @@ func (m *Mac) load(domain string, c config) {
 	}
 	for _, socket := range c.Sockets {
 		// As with launchd, a port that is taken does not stop the load.
-		if listener, err := net.Listen("tcp", net.JoinHostPort(socket["SockNodeName"], socket["SockServiceName"])); err == nil {
+		// The wait is for processes that a power cut killed a moment ago.
+		_ = rig.Poll(patience, func() error {
+			listener, err := net.Listen("tcp", net.JoinHostPort(socket["SockNodeName"], socket["SockServiceName"]))
+			if err != nil {
+				return err
+			}
 			j.socket, _ = listener.(*net.TCPListener).File()
-			_ = listener.Close()
-		}
+			return listener.Close()
+		})
 	}
 	if (c.RunAtLoad || c.KeepAlive != nil) && !m.WithholdsRunAtLoad {
 		m.demand(j, true)
