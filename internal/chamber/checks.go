@@ -37,13 +37,13 @@ type Checks map[string]CheckState
 // HasBaseline reports whether the state is of this very command.
 func (s CheckState) HasBaseline(check Check) bool { return s.Command == Fingerprint(check.Run) }
 
-// Calls reports whether the check calls for a session, and since when.
-func (s CheckState) Calls(check Check) (time.Time, bool) {
+// Calls reports whether the check calls for a session.
+func (s CheckState) Calls(check Check) bool {
 	if stale := check.Stale.Duration; stale > 0 {
 		// Judged by a run, so that time spent powered off is no stall.
-		return s.Ran, s.HasBaseline(check) && !s.StallSeen && s.Ran.Sub(s.Since) >= stale
+		return s.HasBaseline(check) && !s.StallSeen && s.Ran.Sub(s.Since) >= stale
 	}
-	return s.Since, s.HasBaseline(check) && !s.Latest.same(s.Seen)
+	return s.HasBaseline(check) && !s.Latest.same(s.Seen)
 }
 
 // Observe takes a new reading.
@@ -62,7 +62,7 @@ func (all Checks) Observe(name string, check Check, reading Reading, now time.Ti
 // Acknowledge notes that a session has dealt with every check that called for one.
 func (all Checks) Acknowledge(checks map[string]Check) (changed bool) {
 	for name, s := range all {
-		if _, calls := s.Calls(checks[name]); calls {
+		if s.Calls(checks[name]) {
 			s.Seen, s.StallSeen = s.Latest, true
 			all[name], changed = s, true
 		}

@@ -61,6 +61,18 @@ const (
 // ParkedLock is shared by blocked hibernates, so a wake can tell that one was killed.
 func (c Chamber) ParkedLock() disk.Lock { return disk.FileLock(c.Path(PrivateDir, "parked.lock")) }
 
+// HasParked reports whether a hibernate is blocked right now.
+func (c Chamber) HasParked() bool {
+	if !disk.Exists(c.Path(PrivateDir, "parked.lock")) {
+		return false
+	}
+	release, err := c.ParkedLock().Try()
+	if release != nil {
+		release()
+	}
+	return release == nil && err == nil
+}
+
 // wakeTime checks the request by itself, and returns its --wake.
 func (s Sleep) wakeTime(now time.Time) (time.Time, error) {
 	switch {
@@ -173,7 +185,7 @@ func (state *State) FallAsleep(s Sleep, wake time.Time, summary string, now time
 	}
 	run.Hibernate, run.Shown, run.Printed = h, nil, nil
 	state.NextWake, state.Asleep, state.Summary = Instant{wake}, true, cmp.Or(summary, state.Summary)
-	state.Retry, state.LimitedUntil, state.Repeats = Retry{}, time.Time{}, nil
+	state.Retry, state.LimitedSince, state.LimitedUntil, state.Repeats = Retry{}, time.Time{}, time.Time{}, nil
 }
 
 // AwaitRelease blocks a parked hibernate until the wake releases it, a later one

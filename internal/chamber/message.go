@@ -234,12 +234,13 @@ func (c Chamber) Quote(m Message, zone *time.Location, limit int, remarks ...str
 	if limit > 0 && len(body) > limit {
 		body = fmt.Sprintf("%s\n(Cut short. The whole message is in %q.)\n", text.Clip(body, limit), c.locate(m.Box, m.Name))
 	}
-	shown := m.Attachments
-	if limit > 0 {
-		shown = shown[:min(len(shown), 20)]
+	attached := ""
+	for _, attachment := range m.Attachments {
+		attached += fmt.Sprintf("Attached: %q\n", c.Path(attachment))
 	}
-	for _, attachment := range shown {
-		body += fmt.Sprintf("Attached: %q\n", c.Path(text.Clip(attachment, 300)))
+	if limit > 0 && len(attached) > limit/4 {
+		attached = fmt.Sprintf("(%s, listed in %q.)\n", text.Count(len(m.Attachments), "attachment"), c.locate(m.Box, m.Name))
 	}
+	body += attached
 	return header + ":\n" + body
 }

@@ -31,7 +31,8 @@ type State struct {
 	WindowUntil  time.Time    `json:"window_until,omitzero"`
 	Conversation Conversation `json:"conversation,omitzero"`
 	Retry        Retry        `json:"retry,omitzero"`
-	// LimitedUntil ends a usage limit.
+	// LimitedSince began a run of usage limits, and LimitedUntil ends the last.
+	LimitedSince time.Time `json:"limited_since,omitzero"`
 	LimitedUntil time.Time `json:"limited_until,omitzero"`
 	Alert        *Alert    `json:"alert,omitzero"`
 	// Repeats are messages that a session was shown and did not deal with.

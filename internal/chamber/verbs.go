@@ -110,7 +110,7 @@ func (c Chamber) QuoteWaiting(files []Entry, repeats []string, zone *time.Locati
 		if repeated[file.Name] {
 			remarks = []string{"shown again: an earlier session saw it and did not finish"}
 		}
-		quote := c.Quote(m, zone, budget*3/4, remarks...)
+		quote := c.Quote(m, zone, budget*2/3, remarks...)
 		if budget > 0 && len(taken) > 0 && out.Len()+len(quote) >= budget {
 			return out.String(), taken, len(files) - i
 		}

@@ -39,9 +39,10 @@ type Record struct {
 	Ledger Ledger `json:"ledger,omitzero"`
 	// Trouble counts wakes that could not read or write the chamber.
 	Trouble Trouble `json:"trouble,omitzero"`
-	// Problems and Warnings are shown by status, by who reports them.
+	// Queued is true while a session waits for a slot.
+	Queued bool `json:"queued,omitzero"`
+	// Problems are shown by status, by who reports them.
 	Problems map[string]string `json:"problems,omitzero"`
-	Warnings map[string]string `json:"warnings,omitzero"`
 	// Chat is true while chat sync carries the outbox to the owner.
 	Chat bool `json:"chat,omitzero"`
 }
@@ -62,6 +63,8 @@ type Demand struct {
 type Agent struct {
 	Token   string  `json:"token"`
 	Process proc.ID `json:"process,omitzero"`
+	// Settings is the fingerprint of cryo.toml as it was before the agent started.
+	Settings string `json:"settings"`
 }
 
 // Ledger is what the brakes count.
@@ -79,8 +82,10 @@ type Trouble struct {
 	Count int       `json:"count"`
 	Cause string    `json:"cause"`
 	Retry time.Time `json:"retry"`
-	// MissingSince is set while the chamber is not there at all.
-	MissingSince time.Time `json:"missing_since,omitzero"`
+	Since time.Time `json:"since"`
+	// Missing is true while the chamber is not there at all.
+	Missing bool `json:"missing,omitzero"`
+	Told    bool `json:"told,omitzero"`
 }
 
 // RecordFile is the path of the entry's record.

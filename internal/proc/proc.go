@@ -17,8 +17,8 @@ type ID struct {
 
 type process struct {
 	ID
-	parent, group int
-	zombie        bool
+	parent, session int
+	zombie          bool
 }
 
 // Identify returns the ID of the process that has this PID now.
@@ -45,9 +45,9 @@ func (id ID) Signal(sig syscall.Signal) {
 const Independent = "CRYO_WAITER=1"
 
 // Family is a process with all that it started, however they detached. A member
-// is recognised by its parent, its process group or its environment.
+// is recognised by its parent, its session or its environment.
 type Family struct {
-	// Head leads a process group of its own.
+	// Head leads a session of its own.
 	Head ID
 	// Mark is a NAME=value pair in the environment of this family alone.
 	Mark string
@@ -56,22 +56,29 @@ type Family struct {
 	// Spare, if set, leaves out a process with its descendants.
 	Spare func(pid int) bool
 
-	known map[ID]bool
+	known   map[ID]bool
+	leaders []ID
 }
 
 // Members lists the family's live processes. It remembers them, so one that is
 // later orphaned stays a member.
 func (f *Family) Members() []ID {
 	if f.known == nil {
-		f.known = map[ID]bool{f.Head: true}
+		f.known, f.leaders = map[ID]bool{f.Head: true}, []ID{f.Head}
 	}
 	all, self := list(), os.Getpid()
 	all = slices.DeleteFunc(all, func(p process) bool { return p.PID == self })
 	children := map[int][]process{}
 	var members []process
-	headLives := slices.ContainsFunc(all, func(p process) bool { return p.ID == f.Head })
+	// A PID is not reused while its session lives. So if another process has a
+	// leader's PID, or the host has booted since, that session is over.
+	f.leaders = slices.DeleteFunc(f.leaders, func(leader ID) bool {
+		return !sinceBoot(leader) || !slices.ContainsFunc(all, func(p process) bool { return p.session == leader.PID }) ||
+			slices.ContainsFunc(all, func(p process) bool { return p.PID == leader.PID && p.ID != leader })
+	})
 	for _, p := range all {
-		if f.known[p.ID] || headLives && p.group == f.Head.PID || f.Adopted && p.parent == self ||
+		inSession := slices.ContainsFunc(f.leaders, func(leader ID) bool { return p.session == leader.PID })
+		if f.known[p.ID] || inSession || f.Adopted && p.parent == self ||
 			!f.Adopted && f.Mark != "" && slices.Contains(environ(p.PID), f.Mark) {
 			members = append(members, p)
 		} else {
@@ -86,6 +93,9 @@ func (f *Family) Members() []ID {
 		}
 		members = append(members, children[members[i].PID]...)
 		f.known[members[i].ID] = true
+		if id := members[i].ID; members[i].session == id.PID && !slices.Contains(f.leaders, id) {
+			f.leaders = append(f.leaders, id)
+		}
 		if !members[i].zombie {
 			alive = append(alive, members[i].ID)
 		}

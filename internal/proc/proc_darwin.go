@@ -1,8 +1,10 @@
 package proc
 
 import (
+	"encoding/binary"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -17,11 +19,12 @@ func BeingWritten(string) bool { return false }
 func describe(info *unix.KinfoProc) process {
 	const zombie = 5 // SZOMB in sys/proc.h
 	start := info.Proc.P_starttime
+	session, _ := unix.Getsid(int(info.Proc.P_pid))
 	return process{
-		ID:     ID{int(info.Proc.P_pid), fmt.Sprintf("%d.%06d", start.Sec, start.Usec)},
-		parent: int(info.Eproc.Ppid),
-		group:  int(info.Eproc.Pgid),
-		zombie: info.Proc.P_stat == zombie,
+		ID:      ID{int(info.Proc.P_pid), fmt.Sprintf("%d.%06d", start.Sec, start.Usec)},
+		parent:  int(info.Eproc.Ppid),
+		session: session,
+		zombie:  info.Proc.P_stat == zombie,
 	}
 }
 
@@ -42,8 +45,21 @@ func list() []process {
 	return all
 }
 
-// environ includes the arguments, which come in the same block.
+func sinceBoot(id ID) bool {
+	boot, err := unix.SysctlTimeval("kern.boottime")
+	start, _ := strconv.ParseFloat(id.Start, 64)
+	return err == nil && id.PID > 0 && int64(start) >= boot.Sec
+}
+
+// environ is empty for Apple's own programs, whose environment the kernel hides.
 func environ(pid int) []string {
 	data, _ := unix.SysctlRaw("kern.procargs2", pid)
-	return strings.Split(string(data), "\x00")
+	if len(data) < 4 {
+		return nil
+	}
+	// The count of arguments, the program's path, padding, the arguments, the environment.
+	arguments := int(binary.NativeEndian.Uint32(data))
+	_, rest, _ := strings.Cut(string(data[4:]), "\x00")
+	words := strings.Split(strings.TrimLeft(rest, "\x00"), "\x00")
+	return words[min(arguments, len(words)):]
 }

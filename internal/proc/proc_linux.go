@@ -26,6 +26,8 @@ var boot = sync.OnceValue(func() string {
 	return string(bytes.TrimSpace(id))
 })
 
+func sinceBoot(id ID) bool { return id.PID > 0 && strings.HasPrefix(id.Start, boot()+"+") }
+
 func inspect(pid int) (process, bool) {
 	stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
 	// The command's name comes first, in brackets, and may hold anything.
@@ -36,7 +38,7 @@ func inspect(pid int) (process, bool) {
 	// A process whose first thread has exited also shows as a zombie.
 	p := process{ID: ID{pid, boot() + "+" + fields[19]}, zombie: fields[0] == "Z" && fields[17] == "1"}
 	p.parent, _ = strconv.Atoi(fields[1])
-	p.group, _ = strconv.Atoi(fields[2])
+	p.session, _ = strconv.Atoi(fields[3])
 	return p, true
 }
 

@@ -60,7 +60,7 @@ func (b *Backend) Install(ctx context.Context, job units.Job) error {
 			}
 		}
 		for name := range standing {
-			err = errors.Join(err, await(ctx, name, func(done chan<- string) (int, error) {
+			err = errors.Join(err, m.await(ctx, name, func(done chan<- string) (int, error) {
 				return m.StartUnitContext(ctx, name, "replace", done)
 			}))
 		}

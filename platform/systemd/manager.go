@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	sd "github.com/coreos/go-systemd/v22/dbus"
@@ -16,6 +19,8 @@ import (
 
 // callTimeout is long because a manager that starts a thousand chambers is slow.
 const callTimeout = 90 * time.Second
+
+const reconnects = 30
 
 // manager is a connection to the user's systemd.
 type manager struct {
@@ -27,17 +32,36 @@ type manager struct {
 func (b *Backend) use(ctx context.Context, do func(context.Context, *manager) error) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
+	// A manager that re-executes, as at an upgrade, drops its connections for a moment.
+	for try := 0; ; try++ {
+		m, err := b.connection(ctx)
+		if err != nil {
+			if try == 0 && errors.Is(err, fs.ErrNotExist) || try == reconnects {
+				return fmt.Errorf("cannot reach your systemd user manager (%w); %s", err, managerRemedy())
+			}
+		} else if err = do(ctx, m); err == nil || try == reconnects || !m.lost(err) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return errors.Join(err, ctx.Err())
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
+
+func (b *Backend) connection(ctx context.Context) (m *manager, err error) {
 	b.mutex.Lock()
-	var err error
+	defer b.mutex.Unlock()
 	if b.manager == nil || !b.manager.Connected() {
 		b.manager, err = connect(ctx)
 	}
-	m := b.manager
-	b.mutex.Unlock()
-	if err != nil {
-		return fmt.Errorf("cannot reach your systemd user manager (%w); %s", err, managerRemedy())
-	}
-	return do(ctx, m)
+	return b.manager, err
+}
+
+// lost reports whether err came from the connection going away.
+func (m *manager) lost(err error) bool {
+	return !m.Connected() || errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, io.EOF)
 }
 
 // connect uses the manager's own socket: it is there on servers that have no
@@ -99,7 +123,7 @@ func (m *manager) list(ctx context.Context, pattern string) ([]sd.UnitStatus, er
 }
 
 // await queues a job and waits for its result.
-func await(ctx context.Context, name string, queue func(chan<- string) (int, error)) error {
+func (m *manager) await(ctx context.Context, name string, queue func(chan<- string) (int, error)) error {
 	done := make(chan string, 1)
 	if _, err := queue(done); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
@@ -110,6 +134,8 @@ func await(ctx context.Context, name string, queue func(chan<- string) (int, err
 			return fmt.Errorf("%s: %s; see `journalctl --user -u '%s'`", name, result, name)
 		}
 		return nil
+	case <-m.bus.Context().Done():
+		return fmt.Errorf("%s: %w", name, dbus.ErrClosed)
 	case <-ctx.Done():
 		return fmt.Errorf("%s: %w", name, ctx.Err())
 	}
@@ -125,14 +151,14 @@ func (m *manager) startTransient(ctx context.Context, name, description string, 
 		_, err := queue(nil)
 		return err
 	}
-	return await(ctx, name, queue)
+	return m.await(ctx, name, queue)
 }
 
 // stop ends a unit that may have gone by itself.
 func (m *manager) stop(ctx context.Context, name string, wait bool) (err error) {
 	queue := func(done chan<- string) (int, error) { return m.StopUnitContext(ctx, name, "replace", done) }
 	if wait {
-		err = await(ctx, name, queue)
+		err = m.await(ctx, name, queue)
 	} else {
 		_, err = queue(nil)
 	}
