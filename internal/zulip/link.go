@@ -1,0 +1,283 @@
+// Package zulip keeps a chamber's mailbox and one Zulip topic in step, in short
+// passes that an OS timer and a watch on the outbox start.
+//
+// Each message crosses once, wherever a pass is killed. A pulled one is named by
+// its Zulip id, so storing it again does nothing. A post is recorded before it is
+// made, and one whose fate is unclear is looked for before it is made again.
+//
+// The credentials, the topic and the progress are in host state, where the agent
+// cannot send them elsewhere.
+package zulip
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"cryochamber/internal/chamber"
+	"cryochamber/internal/disk"
+	"cryochamber/internal/host"
+	"cryochamber/internal/when"
+)
+
+// Backlog is how many of the messages that are in the outbox at init are posted.
+const Backlog = 20
+
+// Link is what init found out, and what sync was asked for.
+type Link struct {
+	Account   Account `json:"account"`
+	BotID     int64   `json:"bot_id"`
+	Topic     Topic   `json:"topic"`
+	MaxLength int     `json:"max_length"`
+	// Senders, if there are any, are the only people heard, and count as the owner.
+	Senders []int64 `json:"senders,omitempty"`
+	// Network holds the owner's variables for proxies and certificates.
+	Network map[string]string `json:"network,omitempty"`
+	// Schedule is set from sync until unsync.
+	Schedule *schedule `json:"schedule,omitempty"`
+}
+
+// place tells one conversation from another.
+func (l Link) place() string {
+	return fmt.Sprint(l.Account.Site, " ", l.Topic.StreamID, " ", strings.ToLower(l.Topic.Name))
+}
+
+// progress is how far the passes have come.
+type progress struct {
+	// Place is the link's, at the time.
+	Place string `json:"place"`
+	// Cursor is the id of the last post that was pulled or passed over.
+	Cursor int64 `json:"cursor"`
+	// Unrung is true from storing a message until the chamber has been rung.
+	Unrung bool `json:"unrung,omitzero"`
+	// FetchFailures counts the passes that could not get the next post's files.
+	FetchFailures int `json:"fetch_failures,omitzero"`
+	// LastPost is at least the id of the bot's last post.
+	LastPost int64 `json:"last_post"`
+	// Drafts are the outbox's messages that are under way, by name.
+	Drafts map[string]*draft `json:"drafts,omitempty"`
+
+	Trouble trouble `json:"trouble,omitzero"`
+	// LockedOut is the server's word on credentials that it refused.
+	LockedOut    string    `json:"locked_out,omitzero"`
+	MissingSince time.Time `json:"missing_since,omitzero"`
+	Root         knownRoot `json:"root,omitzero"`
+}
+
+// trouble is a run of passes that failed.
+type trouble struct {
+	Count int       `json:"count"`
+	Cause string    `json:"cause"`
+	Since time.Time `json:"since"`
+	Retry time.Time `json:"retry"`
+	// Throttled is true if the server named the time of the retry.
+	Throttled bool `json:"throttled,omitzero"`
+}
+
+// Keeper is what a bridge needs of the chamber's scheduler.
+type Keeper interface {
+	// Ring has the OS look at the chamber, if it is started.
+	Ring(ctx context.Context) error
+	// Config returns the accepted settings.
+	Config() (chamber.Config, error)
+	// Secrets returns the values that must not leave the host.
+	Secrets() []string
+}
+
+// Bridge joins one chamber to Zulip.
+type Bridge struct {
+	chamber chamber.Chamber
+	host    host.Host
+	entry   host.Entry
+	keeper  Keeper
+	now     func() time.Time
+	pause   func(context.Context, time.Duration) error
+}
+
+// Open returns a chamber's bridge, whether or not it has a link yet.
+func Open(h host.Host, c chamber.Chamber, keeper Keeper) *Bridge {
+	return &Bridge{c, h, h.Entry(c.Dir), keeper, when.Now, when.Pause}
+}
+
+const (
+	linkFile     = "zulip.json"
+	progressFile = "zulip-progress.json"
+	runLockFile  = "zulip-run.lock"
+	nextLockFile = "zulip-next.lock"
+)
+
+// ErrNoLink means that init has not been run for the chamber.
+var ErrNoLink = errors.New("this chamber is not linked to Zulip; run `cryo-zulip init --config ZULIPRC --stream NAME`")
+
+func (b *Bridge) load() (link Link, at progress, err error) {
+	found, err := disk.ReadJSON(b.entry.Path(linkFile), &link)
+	if err == nil && !found {
+		err = ErrNoLink
+	}
+	if err == nil {
+		_, err = disk.ReadJSON(b.entry.Path(progressFile), &at)
+	}
+	if err == nil && at.Place != link.place() {
+		err = fmt.Errorf("%s is missing or belongs to another topic; run `cryo-zulip init` again", b.entry.Path(progressFile))
+	}
+	return link, at, err
+}
+
+func (b *Bridge) saveLink(link Link) error { return disk.WriteJSON(b.entry.Path(linkFile), link) }
+
+// exclusively runs work while no pass does.
+func (b *Bridge) exclusively(ctx context.Context, work func() error) error {
+	release, err := disk.FileLock(b.entry.Path(runLockFile)).Wait(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return work()
+}
+
+// Setup is what the owner gives init.
+type Setup struct {
+	Account       Account
+	Stream, Topic string
+	// Senders are user ids or email addresses.
+	Senders []string
+	// History asks for all that the topic and the outbox hold already.
+	History bool
+}
+
+// Linked is what init did.
+type Linked struct {
+	Link
+	// Waiting messages of the outbox will be posted; Skipped ones were archived.
+	Waiting, Skipped int
+	// Shared is true if another chamber on this host uses the same topic.
+	Shared bool
+}
+
+// Init checks a setup with the server and stores it. For the topic that is linked
+// already it keeps the progress, so a new key loses nothing.
+func (b *Bridge) Init(ctx context.Context, setup Setup) (linked Linked, err error) {
+	if err := b.chamber.Present(); err != nil {
+		return linked, err
+	}
+	link, newest, err := b.discover(ctx, setup)
+	if classify(err) == lockedOut {
+		err = fmt.Errorf("%w; %s", err, zuliprcHint)
+	}
+	if err != nil {
+		return linked, err
+	}
+	err = b.exclusively(ctx, func() error {
+		var old Link
+		var at progress
+		if _, err := disk.ReadJSON(b.entry.Path(linkFile), &old); err != nil {
+			return err
+		}
+		if _, err := disk.ReadJSON(b.entry.Path(progressFile), &at); err != nil {
+			return err
+		}
+		if linked.Waiting, linked.Skipped, err = b.skipBacklog(at.Place == "" && !setup.History); err != nil {
+			return err
+		}
+		if at.Place != link.place() {
+			at = progress{Place: link.place(), Cursor: newest, LastPost: newest}
+		}
+		if setup.History {
+			at.Cursor = 0
+		}
+		at.LockedOut, at.Trouble, link.Schedule = "", trouble{}, old.Schedule
+		if err := disk.WriteJSON(b.entry.Path(progressFile), at); err != nil {
+			return err
+		}
+		if err := b.saveLink(link); err != nil || link.Schedule == nil {
+			return errors.Join(err, b.report(link, at))
+		}
+		return errors.Join(b.install(ctx, link), b.report(link, at))
+	})
+	linked.Link, linked.Shared = link, b.shares(link)
+	return linked, err
+}
+
+// discover asks the server for all that a link holds, and for the topic's last post.
+func (b *Bridge) discover(ctx context.Context, setup Setup) (link Link, newest int64, err error) {
+	link = Link{
+		Account: setup.Account, Network: networkVariables(),
+		Topic: Topic{Stream: strings.TrimPrefix(strings.TrimSpace(setup.Stream), "#"), Name: strings.TrimSpace(setup.Topic)},
+	}
+	client, err := newClient(link.Account, new(knownRoot), b.now())
+	if err != nil {
+		return link, 0, err
+	}
+	me, err := client.me(ctx)
+	if err != nil {
+		return link, 0, err
+	}
+	if link.BotID = me.ID; me.IsBot != nil && !*me.IsBot {
+		return link, 0, fmt.Errorf("%s is a person's account, whose own posts would never reach the agent; add a generic bot and %s", link.Account.Email, zuliprcHint)
+	}
+	if link.Topic.StreamID, err = client.streamID(ctx, link.Topic.Stream); err != nil {
+		return link, 0, advise(err, "check the stream's name, and subscribe the bot to it if it is private")
+	}
+	var maxTopic int
+	if link.MaxLength, maxTopic, err = client.lengths(ctx); err != nil {
+		return link, 0, err
+	}
+	if n := utf8.RuneCountInString(link.Topic.Name); n == 0 || n > maxTopic || strings.ContainsAny(link.Topic.Name, "\r\n") {
+		return link, 0, fmt.Errorf("--topic must be one line of 1 to %d characters", maxTopic)
+	}
+	for _, sender := range setup.Senders {
+		id, err := strconv.ParseInt(strings.TrimSpace(sender), 10, 64)
+		if err != nil {
+			if id, err = client.userID(ctx, strings.TrimSpace(sender)); err != nil {
+				return link, 0, fmt.Errorf("--allow-sender %s: %w; give the user ID from the person's Zulip profile", sender, err)
+			}
+		}
+		link.Senders = append(link.Senders, id)
+	}
+	newest, err = client.newestID(ctx, link.Topic)
+	return link, newest, advise(err, "subscribe the bot to the stream")
+}
+
+// networkVariables returns what a pass needs of the shell's environment, which the OS does not give it.
+func networkVariables() map[string]string {
+	variables := map[string]string{}
+	for _, name := range []string{"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"} {
+		if value := os.Getenv(name); value != "" {
+			variables[name] = value
+		}
+	}
+	return variables
+}
+
+// advise adds a next step to a refusal.
+func advise(err error, step string) error {
+	if classify(err) == refused {
+		return fmt.Errorf("%w; %s", err, step)
+	}
+	return err
+}
+
+// skipBacklog keeps months of an old chamber's messages from flooding a stream.
+func (b *Bridge) skipBacklog(skip bool) (waiting, skipped int, err error) {
+	files, err := b.outbox()
+	for ; skip && err == nil && len(files)-skipped > Backlog; skipped++ {
+		err = b.chamber.ArchiveSent(files[skipped].Name)
+	}
+	return len(files) - skipped, skipped, err
+}
+
+func (b *Bridge) shares(link Link) bool {
+	entries, _ := b.host.Entries()
+	for _, entry := range entries {
+		var other Link
+		if found, _ := disk.ReadJSON(entry.Path(linkFile), &other); found && entry != b.entry && other.place() == link.place() {
+			return true
+		}
+	}
+	return false
+}
