@@ -234,11 +234,16 @@ func (tx *Tx) Tell(topic, occasion string, notice Message) error {
 	if _, err := tx.c.post(Outbox, notice); err != nil && !errors.Is(err, ErrDuplicate) {
 		return err
 	}
-	if tx.Told == nil {
-		tx.Told = map[string]string{}
-	}
-	tx.Told[topic] = occasion
+	tx.MarkTold(topic, occasion)
 	return nil
+}
+
+// MarkTold notes that the owner knows of this occasion.
+func (s *State) MarkTold(topic, occasion string) {
+	if s.Told == nil {
+		s.Told = map[string]string{}
+	}
+	s.Told[topic] = occasion
 }
 
 // Forget drops the schedule and the overrides. The next start runs a session.

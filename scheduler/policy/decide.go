@@ -142,13 +142,3 @@ func nextCheck(f Facts, now time.Time) (name string, at time.Time, isFirstRun bo
 	}
 	return name, at, false
 }
-
-// ForTodo says when a TODO will really wake the chamber, and what moved it.
-func ForTodo(f Facts, todo chamber.Todo, now time.Time) (time.Time, *chamber.Hold) {
-	return holdsOf(f, now).move(todoCause(todo), now)
-}
-
-// Foreseen is the facts as a session knows them, for the time after it.
-func Foreseen(terms chamber.Terms, state chamber.State, todos []chamber.Todo) Facts {
-	return Facts{Config: chamber.Config{QuietHours: terms.Quiet}, State: state, Todos: todos, Brakes: terms.Brakes}
-}
