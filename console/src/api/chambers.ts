@@ -7,12 +7,16 @@ import type { Chamber } from "./types";
 /** Every chamber that this token may see, those that need the owner first. */
 export const chambers = createStore<{ list?: Chamber[]; error?: string }>({});
 
-export function needsOwner(chamber: Chamber): boolean {
-  return Boolean(chamber.problems?.length || chamber.question || chamber.state === "missing");
+/** What the chamber wants of its owner, if anything. */
+export function needOf({ problems, question, state, last_session }: Chamber): { text: string; fault: boolean } | null {
+  if (problems?.[0]) return { text: problems[0], fault: true };
+  if (question) return { text: question.body, fault: false };
+  if (state !== "sleeping" || last_session?.outcome !== "blocked") return null;
+  return { text: `Blocked: ${last_session.summary || "the agent did not say why."}`, fault: false };
 }
 
 function rank(chamber: Chamber): number {
-  if (needsOwner(chamber)) return 0;
+  if (needOf(chamber)) return 0;
   if (chamber.unread) return 1;
   return chamber.state === "running" || chamber.state === "sleeping" ? 2 : 3;
 }

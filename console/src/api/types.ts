@@ -27,7 +27,8 @@ export interface Chamber {
   summary?: string;
   waiting?: number;
   unread?: number;
-  question?: string | null;
+  question?: Message | null;
+  last_session?: Session | null;
   open_todos?: number;
   cost_today_usd?: number | null;
 }
@@ -60,7 +61,8 @@ export interface Message {
 
 export interface MessagePage {
   messages: Message[];
-  older: number | null;
+  /** The cursor of the page before; 0 if there is none. */
+  older: number;
 }
 
 export interface Todo {
@@ -70,6 +72,8 @@ export interface Todo {
   at?: string | null;
   every?: string;
   urgent?: boolean;
+  /** Of a series: the turn that is open. */
+  turn?: string;
 }
 
 export interface Doc {

@@ -1,7 +1,7 @@
 import { AlarmClock, Plus, Settings, Snowflake } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { needsOwner } from "../api/chambers";
+import { needOf } from "../api/chambers";
 import type { Chamber } from "../api/types";
 import { money, plural, sum } from "../lib/format";
 import { useTitle } from "../lib/hooks";
@@ -39,7 +39,7 @@ export function Overview({ list, owner }: { list: Chamber[]; owner: boolean }) {
 }
 
 function headline(list: Chamber[]): string {
-  const needy = list.filter(needsOwner).length;
+  const needy = list.filter(needOf).length;
   if (needy) return `${plural(needy, "chamber")} ${needy === 1 ? "needs" : "need"} you`;
   return list.length ? "Nothing needs you" : "Welcome";
 }
@@ -111,8 +111,7 @@ function Cards({ list }: { list: Chamber[] }) {
 }
 
 function Card({ chamber }: { chamber: Chamber }) {
-  const problem = chamber.problems?.[0];
-  const ask = problem ?? chamber.question;
+  const need = needOf(chamber);
   const reason = chamber.state === "sleeping" && chamber.next_wake && chamber.reason;
   return (
     <Link to={chamberPage(chamber.id)} class="card">
@@ -124,9 +123,9 @@ function Card({ chamber }: { chamber: Chamber }) {
         </div>
         <Unread count={chamber.unread} />
       </div>
-      {ask ? (
-        <div class={`callout ${problem ? "bad" : "warn"}`}>
-          <p class="clamp">{ask}</p>
+      {need ? (
+        <div class={`callout ${need.fault ? "bad" : "warn"}`}>
+          <p class="clamp">{need.text}</p>
         </div>
       ) : (
         chamber.summary && <p class="clamp muted">{chamber.summary}</p>

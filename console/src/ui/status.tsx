@@ -1,4 +1,5 @@
 import { Check, CircleHelp, type LucideIcon, Pause, Snowflake, Sparkles, TriangleAlert, Zap } from "lucide-preact";
+import { needOf } from "../api/chambers";
 import type { Chamber, Outcome, State } from "../api/types";
 import { duration, moment } from "../lib/format";
 import { useNow } from "../lib/hooks";
@@ -25,9 +26,9 @@ export const outcomeTones: Record<Outcome, Tone> = {
 };
 
 export function look(chamber: Chamber): { tone: Tone; icon: LucideIcon } {
-  if (chamber.problems?.length) return { tone: "bad", icon: TriangleAlert };
-  if (chamber.question) return { tone: "warn", icon: CircleHelp };
-  return states[chamber.state];
+  const need = needOf(chamber);
+  if (!need) return states[chamber.state];
+  return need.fault ? { tone: "bad", icon: TriangleAlert } : { tone: "warn", icon: CircleHelp };
 }
 
 export function Emblem({ chamber }: { chamber: Chamber }) {

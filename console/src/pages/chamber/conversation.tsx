@@ -15,12 +15,17 @@ import { Composer } from "./composer";
 
 const keyOf = (message: Message) => `${message.box}/${message.name}`;
 
-/** Lays the newest page over what is loaded. If the two do not meet, the older part is dropped rather than show a gap. */
+function merge(earlier: Message[], later: Message[]): Message[] {
+  const all = new Map([...earlier, ...later].map((message) => [keyOf(message), message]));
+  return [...all.values()].sort((a, b) => Date.parse(a.time) - Date.parse(b.time));
+}
+
+/** Lays the newest page over what is loaded. If the two do not meet, the older part goes rather than leave a gap. */
 function withNewest(loaded: MessagePage | undefined, newest: MessagePage): MessagePage {
-  const [first] = newest.messages;
-  const seam = first && loaded ? loaded.messages.findIndex((message) => keyOf(message) === keyOf(first)) : -1;
-  if (!loaded || seam < 0) return newest;
-  return { messages: [...loaded.messages.slice(0, seam), ...newest.messages], older: loaded.older };
+  const settled = loaded?.messages.filter((message) => !message.waiting) ?? [];
+  const known = new Set(settled.map(keyOf));
+  if (!loaded || !newest.older || !newest.messages.some((message) => known.has(keyOf(message)))) return newest;
+  return { messages: merge(settled, newest.messages), older: loaded.older };
 }
 
 export function Conversation({ chamber, me }: { chamber: Chamber; me: Me }) {
@@ -33,11 +38,11 @@ export function Conversation({ chamber, me }: { chamber: Chamber; me: Me }) {
 
   const load = async (loaded?: MessagePage): Promise<MessagePage> => {
     const page = withNewest(loaded, await get<MessagePage>(chamberPath(id, "messages")));
-    if (!wantOlder.current || page.older === null) return page;
+    if (!wantOlder.current || !page.older) return page;
     wantOlder.current = false;
     const before = await get<MessagePage>(chamberPath(id, `messages?before=${page.older}`));
     anchor.current = scroller.current && scroller.current.scrollHeight - scroller.current.scrollTop;
-    return { messages: [...before.messages, ...page.messages], older: before.older };
+    return { messages: merge(before.messages, page.messages), older: before.older };
   };
   const page = useResource(id, load, { on: changeTo(id, "messages") });
   const loadOlder = () => {
@@ -72,7 +77,7 @@ export function Conversation({ chamber, me }: { chamber: Chamber; me: Me }) {
           <Loaded of={page}>
             {({ messages, older }) => (
               <>
-                {older !== null && (
+                {older > 0 && (
                   <button type="button" class="button older" onClick={loadOlder}>
                     Show older messages
                   </button>
@@ -104,9 +109,15 @@ function startsDay(message: Message, previous: Message | undefined): boolean {
   return !previous || new Date(previous.time).toDateString() !== new Date(message.time).toDateString();
 }
 
+/** The subject, unless it was only made from the start of the body. */
+function ownSubject({ subject = "", body }: Message): string | undefined {
+  const derived = subject === "Reply" || body.trim().replace(/\s+/g, " ").startsWith(subject.replace(/…$/, ""));
+  return derived ? undefined : subject;
+}
+
 function Bubble({ chamber, message, mine }: { chamber: string; message: Message; mine: boolean }) {
   const kind = message.notice ? "notice" : mine ? "mine" : message.question ? "question" : "";
-  const subject = message.subject && !message.body.startsWith(message.subject) ? message.subject : undefined;
+  const subject = ownSubject(message);
   return (
     <article class={`message ${message.box} ${kind}`}>
       <div class="bubble">

@@ -20,7 +20,7 @@ export function Todos({ chamber }: { chamber: Chamber }) {
         type="button"
         class="tick"
         aria-label={`Mark as done: ${todo.text}`}
-        disabled={todo.done || action.busy}
+        disabled={todo.done || Boolean(todo.every && !todo.turn) || action.busy}
         onClick={() => change("POST", `${todo.id}/done`)}
       >
         <Check size={15} />
@@ -60,8 +60,8 @@ export function Todos({ chamber }: { chamber: Chamber }) {
   );
 }
 
-function schedule({ at, every, urgent }: Todo): string {
-  return [at && moment(at), every && `every ${every}`, urgent && "urgent"].filter(Boolean).join(" · ");
+function schedule({ at, every, urgent, turn }: Todo): string {
+  return [turn && "due", at && moment(at), every && `every ${every}`, urgent && "urgent"].filter(Boolean).join(" · ");
 }
 
 function AddTodo({ path, timezone, onAdded }: { path: string; timezone: string | undefined; onAdded(): void }) {
