@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"cryochamber/internal/chamber"
-	"cryochamber/internal/proc"
 	"cryochamber/internal/text"
 	"cryochamber/internal/when"
 )
@@ -25,8 +24,6 @@ type CheckSpec struct {
 	Env     []string
 	Token   string
 	Redact  text.Redactor
-	// Started, if set, is told the check's process.
-	Started func(proc.ID)
 }
 
 // RunCheck runs a check's command in the shell. A check that cannot start or does
@@ -49,9 +46,6 @@ func RunCheck(ctx context.Context, spec CheckSpec) (chamber.Reading, error) {
 	})
 	if err != nil {
 		return stated(couldNotRun, "(the check could not start: "+err.Error()+")"), nil
-	}
-	if spec.Started != nil {
-		spec.Started(check.family.Head)
 	}
 	var timeout <-chan time.Time
 	if limit := spec.Check.Limit(); limit > 0 {

@@ -1,6 +1,7 @@
 package chamber
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -36,6 +37,22 @@ func (c Chamber) Attach(name, key string, content io.Reader) (string, error) {
 		}
 		return err
 	})
+}
+
+// AttachFiles is Attach for files that are named on a command line.
+func (c Chamber) AttachFiles(paths []string) (attachments []string, err error) {
+	for _, path := range paths {
+		content, err := disk.Read(path, MaxAttachment)
+		if err != nil {
+			return nil, fmt.Errorf("cannot attach the file: %w", err)
+		}
+		attachment, err := c.Attach(path, "", bytes.NewReader(content))
+		if err != nil {
+			return nil, err
+		}
+		attachments = append(attachments, attachment)
+	}
+	return attachments, nil
 }
 
 func attachmentPath(name, key string) string {

@@ -58,15 +58,15 @@ const (
 	ForMessage Release = "message"
 )
 
-// ParkedLock is shared by blocked hibernates, so a wake can tell that one was killed.
-func (c Chamber) ParkedLock() disk.Lock { return disk.FileLock(c.Path(PrivateDir, "parked.lock")) }
+// parkedLock is shared by blocked hibernates, so a wake can tell that one was killed.
+func (c Chamber) parkedLock() disk.Lock { return disk.FileLock(c.Path(PrivateDir, "parked.lock")) }
 
 // HasParked reports whether a hibernate is blocked right now.
 func (c Chamber) HasParked() bool {
 	if !disk.Exists(c.Path(PrivateDir, "parked.lock")) {
 		return false
 	}
-	release, err := c.ParkedLock().Try()
+	release, err := c.parkedLock().Try()
 	if release != nil {
 		release()
 	}
@@ -146,8 +146,11 @@ func (a *Agent) Hibernate(s Sleep) (state State, todos []Todo, err error) {
 			}
 		}
 		tx.FallAsleep(s, wake, text.Clip(summary, maxSummary), a.Now)
-		state = tx.State
-		return nil
+		// Before the state is saved, or the wake would take the call for killed.
+		if state = tx.State; run.Hibernate.Parked {
+			a.unpark, err = a.parkedLock().Share()
+		}
+		return err
 	})
 	if err == nil {
 		a.Event("agent hibernated: %s", cmp.Or(summary, "(no summary)"))
@@ -191,6 +194,7 @@ func (state *State) FallAsleep(s Sleep, wake time.Time, summary string, now time
 // AwaitRelease blocks a parked hibernate until the wake releases it, a later one
 // replaces it, or the session is over.
 func (a *Agent) AwaitRelease(ctx context.Context, parked *Hibernate) Release {
+	defer a.unpark()
 	for changes := disk.Changes(ctx, a.Dir); ; {
 		select {
 		case <-ctx.Done():

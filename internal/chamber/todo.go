@@ -73,6 +73,26 @@ func (t Todo) Line(now time.Time, limit int) string {
 	return line
 }
 
+// Closed says what closing the item has done.
+func (t Todo) Closed(now time.Time) string {
+	if t.Done {
+		return fmt.Sprintf("TODO %d is done.", t.ID)
+	}
+	return fmt.Sprintf("TODO %d has no open turn now. The next is %s; `todo remove %[1]d` ends the series.", t.ID, when.Show(t.At.Time, now))
+}
+
+// ListTodos describes each of todos on a line.
+func ListTodos(todos []Todo, now time.Time) string {
+	if len(todos) == 0 {
+		return "No TODOs.\n"
+	}
+	var list strings.Builder
+	for _, todo := range todos {
+		list.WriteString(todo.Line(now, maxTodoText) + "\n")
+	}
+	return list.String()
+}
+
 // Serve notes that a session at now has seen to the item's time. Turns that were
 // missed count as this one.
 func (t *Todo) Serve(now time.Time) {

@@ -22,6 +22,7 @@ type Agent struct {
 	Terms  Terms
 	token  string
 	redact text.Redactor
+	unpark func()
 }
 
 // Agent opens the chamber for a process with this environment.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"text/tabwriter"
 
 	"github.com/alecthomas/kong"
 
@@ -86,6 +87,25 @@ func Printf(format string, args ...any) {
 func Warn(warning string) {
 	fmt.Fprintln(os.Stderr, "warning: "+text.Plain(warning))
 }
+
+// Examples ends a command's help.
+func Examples(commands ...string) string {
+	return "Example:\n\n    " + strings.Join(commands, "\n    ")
+}
+
+// PrintTable prints rows in aligned columns.
+func PrintTable(rows [][]string) {
+	var out strings.Builder
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		_, _ = io.WriteString(table, strings.Join(row, "\t")+"\n")
+	}
+	_ = table.Flush()
+	Printf("%s", out.String())
+}
+
+// PrintJSONLine prints one value of a stream.
+func PrintJSONLine(v any) error { return json.NewEncoder(os.Stdout).Encode(v) }
 
 // PrintJSON prints v as the answer to --json.
 func PrintJSON(v any) error {
