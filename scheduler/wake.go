@@ -163,7 +163,7 @@ func (w *wake) look(ctx context.Context, lockErr error) (next time.Time, worked 
 		return next, false, err
 	}
 	deaf := w.watch(ctx, v)
-	if err := cmp.Or(w.Chamber.Present(), lockErr, w.read(v)); err != nil {
+	if err := cmp.Or(w.Chamber.Present(), w.Chamber.Sealed(), lockErr, w.read(v)); err != nil {
 		return next, false, err
 	}
 	if v.State.Run != nil {

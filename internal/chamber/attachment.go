@@ -26,7 +26,7 @@ var ErrAttachmentTooLarge = fmt.Errorf("an attachment can be %s at most", text.S
 // Attach stores content under a safe form of name, and returns its path from the
 // chamber's root. The same name and key give the same path; no key, a new one.
 func (c Chamber) Attach(name, key string, content io.Reader) (string, error) {
-	if err := c.Present(); err != nil {
+	if err := cmp.Or(c.Present(), c.Sealed()); err != nil {
 		return "", err
 	}
 	file := attachmentPath(name, cmp.Or(key, randomWord()))
@@ -69,7 +69,7 @@ func attachmentPath(name, key string) string {
 // the message is archived. Without hard links it can only give the present one.
 func (c Chamber) attachInPlace(file Entry) string {
 	attachment := attachmentPath(file.Name, file.Stamp())
-	err := disk.MakeDir(c.Path(AttachmentsDir))
+	err := cmp.Or(c.Sealed(), disk.MakeDir(c.Path(AttachmentsDir)))
 	if err == nil {
 		err = os.Link(file.Path, c.Path(attachment))
 	}

@@ -133,6 +133,18 @@ func (c Chamber) MakeDirs() error {
 	return nil
 }
 
+// Sealed returns an error if one of our directories is a symlink. We read, write
+// and move files in them with the owner's rights, so a sandboxed agent must not be
+// able to aim them elsewhere.
+func (c Chamber) Sealed() error {
+	for _, dir := range []string{PrivateDir, MessagesDir, InboxDir, InboxDir + "/archive", OutboxDir, OutboxDir + "/archive", AttachmentsDir} {
+		if info, err := os.Lstat(c.Path(dir)); err == nil && info.Mode()&fs.ModeSymlink != 0 {
+			return fmt.Errorf("%s is a symlink; make it a directory again, and use watch_dirs for one that lies elsewhere", c.Path(dir))
+		}
+	}
+	return nil
+}
+
 // RunLock is held by a wake throughout. It is on the directory itself, which
 // `git clean` cannot unlink.
 func (c Chamber) RunLock() disk.Lock { return disk.DirLock(c.Dir) }
@@ -147,6 +159,9 @@ func (c Chamber) locked(change func() error) error {
 		if err := c.Present(); err != nil {
 			return err
 		}
+	}
+	if err := c.Sealed(); err != nil {
+		return err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
 	defer cancel()

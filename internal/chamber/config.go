@@ -211,5 +211,5 @@ func EditConfig(source, key string, value any) (string, error) {
 
 // SaveConfig replaces cryo.toml.
 func (c Chamber) SaveConfig(source string) error {
-	return disk.Write(realPath(c.Path(ConfigFile)), []byte(source))
+	return disk.Write(c.Path(ConfigFile), []byte(source))
 }

@@ -61,7 +61,7 @@ var ErrDuplicate = errors.New("that message was sent before")
 func (c Chamber) Post(box Box, m Message) (posted Message, err error) {
 	if box == Inbox && m.Key == "" {
 		// A fresh name needs no lock, and a sender must not wait on a stuck agent.
-		if err := c.Present(); err != nil {
+		if err := cmp.Or(c.Present(), c.Sealed()); err != nil {
 			return Message{}, err
 		}
 		return c.store(box, m)

@@ -178,7 +178,7 @@ func (c Chamber) read(box Box, file Entry) (Message, error) {
 	if box == Inbox {
 		m.From, m.Waiting = "human", filepath.Dir(file.Path) == c.Path(InboxDir)
 	}
-	data, err := disk.Read(file.Path, MaxMessage+maxFrontMatter)
+	data, err := disk.ReadBelow(c.Dir, file.Path, MaxMessage+maxFrontMatter)
 	if errors.Is(err, fs.ErrNotExist) {
 		return m, err
 	}

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/google/renameio/v2"
@@ -98,13 +99,16 @@ func Remove(path string) error {
 
 // Open opens a regular file. It does not hang on a FIFO put in the file's place.
 func Open(path string, flag int) (*os.File, fs.FileInfo, error) {
-	file, err := os.OpenFile(path, flag|syscall.O_NONBLOCK, FileMode)
+	return regular(os.OpenFile(path, flag|syscall.O_NONBLOCK, FileMode))
+}
+
+func regular(file *os.File, err error) (*os.File, fs.FileInfo, error) {
 	if err != nil {
 		return nil, nil, err
 	}
 	info, err := file.Stat()
 	if err == nil && !info.Mode().IsRegular() {
-		err = fmt.Errorf("%s is not a regular file", path)
+		err = fmt.Errorf("%s is not a regular file", file.Name())
 	}
 	if err != nil {
 		return nil, nil, errors.Join(err, file.Close())
@@ -121,9 +125,27 @@ func Read(path string, limit int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return readWhole(file, info, limit)
+}
+
+// ReadBelow is Read for a path below dir, which no symlink may lead out of.
+func ReadBelow(dir, path string, limit int64) ([]byte, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	file, info, err := regular(root.OpenFile(strings.TrimPrefix(path, dir+"/"), os.O_RDONLY|syscall.O_NONBLOCK, 0))
+	if err != nil {
+		return nil, err
+	}
+	return readWhole(file, info, limit)
+}
+
+func readWhole(file *os.File, info fs.FileInfo, limit int64) ([]byte, error) {
 	defer file.Close()
 	if info.Size() > limit {
-		return nil, fmt.Errorf("%s is %w: the limit is %s", path, ErrTooLarge, text.Size(limit))
+		return nil, fmt.Errorf("%s is %w: the limit is %s", file.Name(), ErrTooLarge, text.Size(limit))
 	}
 	data := make([]byte, info.Size())
 	n, err := io.ReadFull(file, data)

@@ -134,20 +134,23 @@ func (d jobDir) endWaiter(ctx context.Context) error {
 	return nil
 }
 
-// store writes an order unless it stands already, and reports whether it did.
-func store[T any](path string, order T, same func(a, b T) bool) (bool, error) {
+// store writes an order unless it stands already.
+func store[T any](path string, order T, same func(a, b T) bool) error {
 	var old T
 	if found, _ := disk.ReadJSON(path, &old); found && same(old, order) {
-		return false, nil
+		return nil
 	}
-	return true, disk.WriteJSON(path, order)
+	return disk.WriteJSON(path, order)
 }
 
 // Install stores the job and starts its waiter.
 func (b Backend) Install(ctx context.Context, job units.Job) error {
-	changed, err := store(b.dir(job).job(), job, func(a, b units.Job) bool { return reflect.DeepEqual(a, b) })
-	if changed && err == nil {
-		err = b.dir(job).endWaiter(ctx)
+	dir := b.dir(job)
+	old, _ := readOrders(dir)
+	err := store(dir.job(), job, func(a, b units.Job) bool { return reflect.DeepEqual(a, b) })
+	// Only a new waiter can say that an address is taken.
+	if err == nil && old.job.Listen != job.Listen {
+		err = dir.endWaiter(ctx)
 	}
 	if err != nil {
 		return err
@@ -158,7 +161,7 @@ func (b Backend) Install(ctx context.Context, job units.Job) error {
 // order stores an order for a job that is installed, and has it read.
 func order[T any](ctx context.Context, b Backend, job units.Job, path string, value T, same func(a, b T) bool) error {
 	if disk.Exists(b.dir(job).job()) {
-		if _, err := store(path, value, same); err != nil {
+		if err := store(path, value, same); err != nil {
 			return err
 		}
 	}

@@ -111,7 +111,11 @@ func (w *waiter) serve(words <-chan byte) {
 			}
 			w.owed = w.owed || word == sayKick
 			if fresh, err := readOrders(w.dir); err == nil {
-				w.orders = fresh
+				every := w.job.Every
+				if w.orders = fresh; w.job.Every != every {
+					w.interval = time.Time{}
+					w.startInterval()
+				}
 			}
 		case <-exits:
 			w.collect()

@@ -133,8 +133,24 @@ func (b *Backend) Remove(ctx context.Context, job units.Job) error {
 				return err
 			}
 		}
-		return nil
+		return m.unloadLast(ctx, dir, job)
 	})
+}
+
+// unloadLast drops the dead units that default.target has held on to since the boot.
+// That takes a reload, during which watchers are deaf, so it waits for the last job.
+func (m *manager) unloadLast(ctx context.Context, dir string, job units.Job) error {
+	entries, _ := os.ReadDir(dir)
+	if slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		return strings.HasPrefix(entry.Name(), "cryo") && strings.HasSuffix(entry.Name(), anyReason+".service")
+	}) {
+		return nil
+	}
+	dead, err := m.ListUnitsByPatternsContext(ctx, []string{"inactive"}, []string{"cryo*" + atBoot + ".service", "cryo*@[es]*"})
+	if err != nil || len(dead) == 0 && ownUnit(job) != job.ID+atBoot+".service" {
+		return err
+	}
+	return m.ReloadContext(ctx)
 }
 
 func isService(unit sd.UnitStatus) int {
