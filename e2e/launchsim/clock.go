@@ -33,6 +33,7 @@ type clock struct {
 
 // waiter is a process in when.Pause. Its job is nil if it belongs to none.
 type waiter struct {
+	pid   int
 	job   *job
 	until time.Duration
 	since time.Time
@@ -187,7 +188,7 @@ func (m *Mac) move(passed time.Duration) bool {
 
 func (m *Mac) atWork(j *job) bool {
 	return j.pid != 0 && (time.Since(j.signalled) < patience ||
-		!slices.ContainsFunc(m.waiters, func(w *waiter) bool { return w.job == j }))
+		!slices.ContainsFunc(m.waiters, func(w *waiter) bool { return w.job == j && m.jobOf(w.pid) == j }))
 }
 
 // nextEvent is never earlier than now.

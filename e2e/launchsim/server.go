@@ -92,7 +92,7 @@ func (m *Mac) serveClock(conn net.Conn) {
 		_, _ = fmt.Fprintln(conn, m.Now().UnixNano())
 		return
 	}
-	w := &waiter{since: time.Now(), done: make(chan time.Time, 1)}
+	w := &waiter{pid: pid, since: time.Now(), done: make(chan time.Time, 1)}
 	m.locked(func() {
 		w.job, w.until = m.jobOf(pid), m.awake+d
 		m.waiters = append(m.waiters, w)

@@ -61,10 +61,13 @@ func (b *Backend) Arm(ctx context.Context, job units.Job, at time.Time) error {
 	err := f.setHelper(ctx, timerKind, helper{Key: f.generation(job) + stamp, At: at}, func(label, domain string) units.Plist {
 		return helperPlist(label, job.Command[0], domain, "ring", string(f), label, stamp).At(minute.Local())
 	})
-	if err == nil && tooNear(at, when.Now()) && !f.inside() {
-		return f.kick(ctx) // only a run can wait
+	switch {
+	case !tooNear(at, when.Now()) || !f.installed():
+		return err
+	case f.inside():
+		return nil // this run waits, with or without a timer behind it
 	}
-	return err
+	return errors.Join(err, f.kick(ctx)) // only a run can wait
 }
 
 // Watch empties the bell, and loads a watcher unless the present one is right.
