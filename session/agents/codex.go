@@ -165,6 +165,9 @@ func (r *codexReader) Line(line []byte, stderr bool) string {
 	if _, what, ok := bytes.Cut(line, []byte("recorded sandbox violation: ")); ok && stderr {
 		return r.violation(string(what))
 	}
+	if stderr && string(line) == "Reading prompt from stdin..." {
+		return ""
+	}
 	var e codexEvent
 	if stderr || !decode(line, &e) || e.Type == "" {
 		return verbatim(line)
