@@ -20,11 +20,14 @@ import (
 
 const desktopLimit = 1000
 
+// ErrNoDesktop means that this machine lacks the program that shows notifications.
+var ErrNoDesktop = errors.New("on a host without a desktop, set `notify` in cryo.toml")
+
 // Desktop shows m as a notification on this machine's desktop.
 func Desktop(ctx context.Context, m Message) error {
 	command := desktopCommand(runtime.GOOS, m)
 	if _, err := exec.LookPath(command[0]); err != nil {
-		return fmt.Errorf("%s is not installed; on a host without a desktop, set `notify` in cryo.toml", command[0])
+		return fmt.Errorf("%s is not installed; %w", command[0], ErrNoDesktop)
 	}
 	return run(ctx, nil, command...)
 }
@@ -44,12 +47,26 @@ func desktopCommand(goos string, m Message) []string {
 	return []string{"notify-send", "--app-name=Cryochamber", "--urgency=critical", "--", m.title(), body}
 }
 
+// CheckEmail says what is wrong with an email address.
+func CheckEmail(address string) error {
+	_, err := parseEmail(address)
+	return err
+}
+
+func parseEmail(address string) (*mail.Address, error) {
+	to, err := mail.ParseAddress(address)
+	if err != nil {
+		return nil, errors.New("it is not an email address")
+	}
+	return to, nil
+}
+
 // Email sends m to one address: through the first smtp:// URL in notifyURLs, or
 // else through this machine's sendmail.
 func Email(ctx context.Context, notifyURLs []string, address string, m Message) error {
-	to, err := mail.ParseAddress(address)
+	to, err := parseEmail(address)
 	if err != nil {
-		return errors.New("the target is not an email address")
+		return err
 	}
 	if i := slices.IndexFunc(notifyURLs, func(u string) bool { return Service(u) == "smtp" }); i >= 0 {
 		u, err := parseService(notifyURLs[i])

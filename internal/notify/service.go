@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/nicholas-fedor/shoutrrr/pkg/router"
 	"github.com/nicholas-fedor/shoutrrr/pkg/types"
@@ -48,12 +49,12 @@ func Service(rawURL string) string {
 	return name
 }
 
-func services() []string {
+var services = sync.OnceValue(func() []string {
 	names := new(router.ServiceRouter).ListServices()
 	slices.Sort(names)
 	// The logger service would report success and reach nobody.
 	return slices.DeleteFunc(names, func(name string) bool { return name == "logger" })
-}
+})
 
 // Check says what is wrong with a notify URL, without touching the network.
 func Check(rawURL string) error {

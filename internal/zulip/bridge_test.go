@@ -17,6 +17,7 @@ import (
 	"cryochamber/internal/chamber"
 	"cryochamber/internal/disk"
 	"cryochamber/internal/host"
+	"cryochamber/internal/text"
 	"cryochamber/internal/zulip/zuliptest"
 )
 
@@ -34,7 +35,7 @@ type bench struct {
 
 func (b *bench) Ring(context.Context) error    { b.rings++; return nil }
 func (*bench) Config() (chamber.Config, error) { return chamber.ParseConfig("") }
-func (*bench) Secrets() []string               { return []string{"sk-provider-key"} }
+func (*bench) Redactor() text.Redactor         { return text.NewRedactor("sk-provider-key") }
 
 func unlinked(t *testing.T) *bench {
 	c, err := chamber.At(t.TempDir())

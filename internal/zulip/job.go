@@ -29,10 +29,11 @@ func (b *Bridge) job(s schedule) (platform.Backend, units.Job, error) {
 	backend, err := platform.Open(s.Backend, b.host.StateDir())
 	return backend, units.Job{
 		ID:          "cryo-" + b.entry.ID + "-zulip",
-		Description: "Cryochamber: Zulip sync of " + b.chamber.Name(),
+		Description: "Cryochamber Zulip sync of " + b.chamber.Dir,
 		Command:     []string{s.Binary, "pass", "--dir", b.chamber.Dir},
-		Env:         b.host.JobEnv(),
-		Every:       s.Every,
+		// The back end's name lets a job remove itself after its link was deleted.
+		Env:   append(b.host.JobEnv(), "CRYO_BACKEND="+s.Backend),
+		Every: s.Every,
 	}, err
 }
 
@@ -67,9 +68,6 @@ func (b *Bridge) Sync(ctx context.Context, binary string, interval time.Duration
 			return nil, err
 		}
 		wanted.Every = config.ZulipPollInterval.Duration
-	}
-	if wanted.Every < time.Second {
-		return nil, errors.New("--interval must be at least 1 second")
 	}
 	link, _, err := b.load()
 	if err == nil {

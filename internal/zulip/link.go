@@ -22,6 +22,7 @@ import (
 	"cryochamber/internal/chamber"
 	"cryochamber/internal/disk"
 	"cryochamber/internal/host"
+	"cryochamber/internal/text"
 	"cryochamber/internal/when"
 )
 
@@ -85,8 +86,8 @@ type Keeper interface {
 	Ring(ctx context.Context) error
 	// Config returns the accepted settings.
 	Config() (chamber.Config, error)
-	// Secrets returns the values that must not leave the host.
-	Secrets() []string
+	// Redactor hides what must not leave the host.
+	Redactor() text.Redactor
 }
 
 // Bridge joins one chamber to Zulip.
@@ -107,6 +108,8 @@ func Open(h host.Host, c chamber.Chamber, keeper Keeper) *Bridge {
 const (
 	linkFile     = "zulip.json"
 	progressFile = "zulip-progress.json"
+	// lastSyncFile is empty. Its time is that of the last exchange that went through.
+	lastSyncFile = "zulip-last-sync"
 	runLockFile  = "zulip-run.lock"
 	nextLockFile = "zulip-next.lock"
 )
@@ -280,4 +283,9 @@ func (b *Bridge) shares(link Link) bool {
 		}
 	}
 	return false
+}
+
+// Exposes reports whether a file lies in the chamber, where the agent can read it.
+func (b *Bridge) Exposes(path string) bool {
+	return strings.HasPrefix(b.chamber.Resolve(path), b.chamber.Dir+"/")
 }

@@ -112,8 +112,10 @@ func (p *pass) note(err error) {
 			p.chamber.Log(now, "zulip: sync works again")
 		}
 		p.at.Trouble, p.at.LockedOut = trouble{}, ""
-		// A file's time needs no write to the disk.
-		_ = os.Chtimes(p.entry.Path(runLockFile), now, now)
+		// Only for show, so an idle pass need not wait for the disk.
+		if stamp := p.entry.Path(lastSyncFile); os.Chtimes(stamp, now, now) != nil {
+			_ = disk.Write(stamp, nil)
+		}
 	case kind == lockedOut:
 		if p.at.LockedOut == "" {
 			p.at.LockedOut = err.Error()

@@ -22,7 +22,7 @@ import (
 // renderer turns one message into Zulip's Markdown.
 type renderer struct {
 	*pass
-	redactor text.Redactor
+	redact func(string) string
 	// uploaded holds the server's address for each file, by its path in the chamber.
 	uploaded map[string]string
 	// stopped is an error after which the message must be tried again.
@@ -32,7 +32,8 @@ type renderer struct {
 // render uploads m's attachments and the chamber's files that it links to, and
 // returns the text to post.
 func (p *pass) render(ctx context.Context, m chamber.Message) (string, error) {
-	r := renderer{pass: p, redactor: text.NewRedactor(append(p.keeper.Secrets(), p.link.Account.Key)...), uploaded: map[string]string{}}
+	secrets, key := p.keeper.Redactor(), text.NewRedactor(p.link.Account.Key)
+	r := renderer{pass: p, redact: func(s string) string { return key.Redact(secrets.Redact(s)) }, uploaded: map[string]string{}}
 	content := rewriteLinks(m.Body, func(whole, label, target string) string {
 		file, ok := r.localFile(target)
 		if !ok {
@@ -48,7 +49,7 @@ func (p *pass) render(ctx context.Context, m chamber.Message) (string, error) {
 	if start := strings.TrimSuffix(m.Subject, "…"); start != "Reply" && start != m.Name && !strings.HasPrefix(text.Line(m.Body, 1000), start) {
 		content = "**" + m.Subject + "**\n\n" + content
 	}
-	return defuse(r.redactor.Redact(content)), r.stopped
+	return defuse(r.redact(content)), r.stopped
 }
 
 // localFile returns the path from the chamber's root of the file that a link names.
@@ -88,7 +89,7 @@ func (r *renderer) upload(ctx context.Context, file string) error {
 	if err != nil {
 		return err
 	}
-	if clean := r.redactor.Redact(string(data)); clean != string(data) {
+	if clean := r.redact(string(data)); clean != string(data) {
 		if !utf8.Valid(data) {
 			return errors.New("it holds a secret")
 		}

@@ -39,7 +39,7 @@ func (b *Bridge) Status(ctx context.Context) (Status, error) {
 	if s.Waiting = len(files); err != nil {
 		s.Problems = append(s.Problems, err.Error())
 	}
-	if info, err := os.Stat(b.entry.Path(runLockFile)); err == nil {
+	if info, err := os.Stat(b.entry.Path(lastSyncFile)); err == nil {
 		s.LastSync = new(info.ModTime().Truncate(time.Second))
 	}
 	if problem := at.problem(b.now(), 0); problem != "" {
