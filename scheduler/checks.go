@@ -31,7 +31,7 @@ func (w *wake) runCheck(ctx context.Context, v *view, name string) error {
 	}
 	// A chamber that cannot keep the reading must not run the check again at once.
 	if v.record.Trouble.Count > 0 {
-		if err := w.Chamber.Writable(); err != nil {
+		if err := w.writable(); err != nil {
 			return err
 		}
 	}

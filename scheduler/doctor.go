@@ -157,7 +157,7 @@ func (k *Keeper) examine(ctx context.Context, options DoctorOptions) (all []Diag
 		env = options.Env
 	}
 	_, err = k.vet(v.Config, env)
-	all = append(all, verdict("state files", "", errors.Join(k.read(v), k.Chamber.Writable())), verdict("agent", v.Config.Agent, err))
+	all = append(all, verdict("state files", "", errors.Join(k.read(v), k.writable())), verdict("agent", v.Config.Agent, err))
 	all = append(all, k.examineJob(ctx, record, env, options)...)
 	if options.Notify {
 		all = append(all, k.testChannels(ctx, v.Config)...)

@@ -127,14 +127,13 @@ func (k *Keeper) tellOfSettings(ctx context.Context, v *view, o offer) error {
 	})
 }
 
-// fireAlert writes the dead-man switch's message. Its name is fixed, so a wake that
-// is killed here does not send it twice.
+// fireAlert writes the dead-man switch's message.
 func (k *Keeper) fireAlert(ctx context.Context, v *view) error {
 	alert, now := *policy.ArmedAlert(v.Facts), v.now()
 	planned := policy.PlannedWake(v.Facts, &alert, v.zone)
 	m := notice("Dead-man switch", "%s\n\nThis is the agent's dead-man switch. No session has hibernated since one was expected, %s. The cause: %s.",
 		alert.Message, when.Show(planned, now), alertCause(v, planned, now))
-	m.AlertAction, m.AlertTarget, m.Key = alert.Action, alert.Target, fmt.Sprintf("alert-%d", alert.Since.UnixMicro())
+	m.AlertAction, m.AlertTarget = alert.Action, alert.Target
 	err := k.Chamber.Update(func(tx *chamber.Tx) error {
 		v.State = tx.State
 		if armed := policy.ArmedAlert(v.Facts); armed == nil || !armed.Since.Equal(alert.Since) {
@@ -143,7 +142,7 @@ func (k *Keeper) fireAlert(ctx context.Context, v *view) error {
 		alert.Fired = true
 		tx.Alert = &alert
 		k.log(now, "the dead-man switch fired: %s", alert.Message)
-		return tx.Tell(ofAlert, m.Key, m)
+		return tx.Tell(ofAlert, alert.Since.Format(time.RFC3339Nano), m)
 	})
 	k.dispatch(ctx)
 	return err

@@ -298,6 +298,11 @@ func (k *Keeper) describeProblems(s *Status, v *view) {
 	}
 	if t := record.Trouble; t.Count > 0 && !t.Missing {
 		s.Problems = append(s.Problems, fmt.Sprintf("the last wake could not work: %s (next try %s)", t.Cause, when.Show(t.Retry, now)))
+	} else if overdue := !s.next.IsZero() && !s.next.After(now); !s.busy && (overdue || state.Run != nil) {
+		// On a full disk a wake cannot even record that it failed.
+		if err := k.writable(); err != nil {
+			s.Problems = append(s.Problems, "no wake can work: "+err.Error())
+		}
 	}
 	if problem := binaryGone(record); problem != "" {
 		s.Problems = append(s.Problems, problem+"; put it back, or run `cryo start` with the new one")

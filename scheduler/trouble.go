@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"cryochamber/internal/chamber"
+	"cryochamber/internal/disk"
 	"cryochamber/internal/host"
 	"cryochamber/internal/when"
 	"cryochamber/scheduler/policy"
@@ -42,7 +43,7 @@ func (w *wake) noteTrouble(ctx context.Context, cause error) (time.Time, error) 
 	})
 	t := record.Trouble
 	if err != nil || t.Count == 0 {
-		return now.Add(blindRetry), nil //nolint:nilerr // it has been printed, and the timer is all that is left
+		t = host.Trouble{Since: now, Retry: now.Add(blindRetry), Missing: missing}
 	}
 	if missing && now.Sub(t.Since) > missingPatience {
 		w.retired = true
@@ -51,38 +52,53 @@ func (w *wake) noteTrouble(ctx context.Context, cause error) (time.Time, error) 
 	if isNew {
 		w.log(now, "cannot go on: %s; next try %s", cause, when.Show(t.Retry, now))
 	}
-	if !t.Told && (!missing || t.Count >= missingLooks) {
-		notice := chamber.Message{
-			From: "cryo", Notice: true, Subject: "The chamber cannot go on", Key: fmt.Sprintf("trouble-%d", t.Since.UnixMilli()),
-			Body: fmt.Sprintf("%s\n\nIt is tried again by itself, and goes on once this is mended.", cause),
-		}
-		if w.tellAnyway(ctx, notice) {
-			_ = w.Entry.Set(func(record *host.Record) { record.Trouble.Told = true })
+	// The mark comes first: with no way to keep it, every retry would tell again.
+	if (!missing || t.Count >= missingLooks) && !disk.Exists(w.troubleMark()) && os.WriteFile(w.troubleMark(), nil, disk.FileMode) == nil {
+		if !w.tellAnyway(ctx, notice("The chamber cannot go on", "%s\n\nIt is tried again by itself, and goes on once this is mended.", cause)) {
+			_ = disk.Remove(w.troubleMark())
 		}
 	}
 	return t.Retry, nil
 }
 
+// troubleMark is there once the owner has been told. It is empty, so that it can
+// be made on a full disk.
+func (k *Keeper) troubleMark() string { return k.Entry.Path("told") }
+
 // tellAnyway sends a notice without the chamber's state, and if need be without
 // the chamber. It reports whether that worked.
-func (w *wake) tellAnyway(ctx context.Context, notice chamber.Message) bool {
-	if _, err := w.Chamber.Post(chamber.Outbox, notice); err != nil && !errors.Is(err, chamber.ErrDuplicate) {
-		return w.dispatchUnstored(ctx, notice)
+func (w *wake) tellAnyway(ctx context.Context, m chamber.Message) bool {
+	m.From, m.Notice, m.Key = "cryo", true, fmt.Sprintf("trouble-%d", when.Now().UnixMicro())
+	if _, err := w.Chamber.Post(chamber.Outbox, m); err != nil {
+		return w.dispatchUnstored(ctx, m)
 	}
 	w.dispatch(ctx)
 	return true
 }
 
+// clearTrouble ends a run of trouble, if there was one, after a look that worked.
 func (w *wake) clearTrouble(ctx context.Context, v *view) error {
+	told := disk.Exists(w.troubleMark())
+	if v.record.Trouble.Count == 0 && !told {
+		return nil
+	}
 	// Reading worked, but the trouble may have been in writing.
-	if err := w.Chamber.Writable(); err != nil {
+	if err := w.writable(); err != nil {
 		return err
 	}
-	if err := w.Entry.Set(func(record *host.Record) { record.Trouble = host.Trouble{} }); err != nil {
+	if err := errors.Join(w.Entry.Set(func(record *host.Record) { record.Trouble = host.Trouble{} }), disk.Remove(w.troubleMark())); err != nil {
 		return err
 	}
-	if w.log(v.now(), "the chamber works again"); v.record.Trouble.Told {
-		w.tellAnyway(ctx, chamber.Message{From: "cryo", Notice: true, Subject: "The chamber works again", Body: "The chamber works again. What stopped it: " + v.record.Trouble.Cause})
+	if w.log(v.now(), "the chamber works again"); told {
+		w.tellAnyway(ctx, notice("The chamber works again", "The chamber works again."))
 	}
 	return nil
+}
+
+// writable says why a wake could not store its work, in the chamber or in host state.
+func (k *Keeper) writable() error {
+	if err := disk.Probe(k.Chamber.Dir); err != nil || !disk.Exists(k.Entry.Dir) {
+		return err
+	}
+	return disk.Probe(k.Entry.Dir)
 }

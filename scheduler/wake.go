@@ -109,6 +109,7 @@ func (w *wake) turn(ctx context.Context) (time.Time, error) {
 		if w.freeSlot(); !w.active() {
 			return time.Time{}, nil
 		}
+		w.dispatch(ctx) // a killed wake may have left a notice behind
 		if err := w.backend.Arm(ctx, w.job, next); err != nil {
 			return time.Time{}, fmt.Errorf("cannot arm the next wake: %w", err)
 		}
@@ -176,7 +177,7 @@ func (w *wake) look(ctx context.Context, lockErr error) (next time.Time, worked 
 	if deaf {
 		next = when.Earliest(next, v.now().Add(deafInterval))
 	}
-	if err == nil && record.Trouble.Count > 0 && !w.retired {
+	if err == nil && !w.retired {
 		err = w.clearTrouble(ctx, v)
 	}
 	return next, worked, err

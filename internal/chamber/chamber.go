@@ -7,7 +7,6 @@
 package chamber
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -171,17 +170,6 @@ func (c Chamber) locked(change func() error) error {
 	}
 	defer release()
 	return change()
-}
-
-// Writable says why nothing can be stored in the chamber, by trying it.
-func (c Chamber) Writable() error {
-	return c.locked(func() error {
-		probe := c.Path(".cryo-probe")
-		if err := disk.Write(probe, []byte("\n")); err != nil {
-			return fmt.Errorf("cannot write in %s: %w", c.Dir, cmp.Or(errors.Unwrap(err), err))
-		}
-		return disk.Remove(probe)
-	})
 }
 
 // EventLog is cryo.log.

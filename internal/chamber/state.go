@@ -41,6 +41,8 @@ type State struct {
 	Denied []string `json:"denied,omitzero"`
 	// Told holds, by topic, the occasion of the last notice, so that each goes once.
 	Told map[string]string `json:"told,omitzero"`
+	// Notices counts those that have been sent.
+	Notices int `json:"notices,omitzero"`
 	// LastTodo is at least the highest TODO id that is no longer in todo.json.
 	LastTodo int      `json:"last_todo,omitzero"`
 	Last     *Session `json:"last_session,omitzero"`
@@ -230,7 +232,9 @@ func (tx *Tx) Tell(topic, occasion string, notice Message) error {
 	if tx.Told[topic] == occasion {
 		return nil
 	}
-	notice.From, notice.Notice = "cryo", true
+	// The same name again if the state is never saved, so a kill does not repeat it.
+	tx.Notices++
+	notice.From, notice.Notice, notice.Key = "cryo", true, fmt.Sprintf("%s-%d-%d", topic, tx.Session, tx.Notices)
 	if _, err := tx.c.post(Outbox, notice); err != nil && !errors.Is(err, ErrDuplicate) {
 		return err
 	}
@@ -248,5 +252,5 @@ func (s *State) MarkTold(topic, occasion string) {
 
 // Forget drops the schedule and the overrides. The next start runs a session.
 func (s *State) Forget() {
-	*s = State{Session: s.Session, Summary: s.Summary, Repeats: s.Repeats, LastTodo: s.LastTodo, Last: s.Last}
+	*s = State{Session: s.Session, Summary: s.Summary, Repeats: s.Repeats, Notices: s.Notices, LastTodo: s.LastTodo, Last: s.Last}
 }

@@ -3,6 +3,8 @@
 package disk
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -60,6 +62,19 @@ func cannotWrite(path string, err error) error {
 	return fmt.Errorf("cannot write %s: %w", path, err)
 }
 
+// Probe says why nothing can be stored in dir, by trying it.
+func Probe(dir string) error {
+	file, err := os.CreateTemp(dir, ".probe")
+	if err == nil {
+		_, err = file.WriteString("\n")
+		err = cmp.Or(err, file.Sync(), file.Close(), os.Remove(file.Name()))
+	}
+	if err != nil {
+		return cannotWrite("in "+dir, err)
+	}
+	return nil
+}
+
 // MakeDir makes dir and its parents, durably.
 func MakeDir(dir string) error {
 	if Exists(dir) {
@@ -87,6 +102,16 @@ func SyncDir(dir string) error {
 func Exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
+}
+
+// Identity tells a directory from another at the same path, as after a mount. A
+// watch stays with the one that it was put on. It is empty if there is none.
+func Identity(dir string) string {
+	var stat syscall.Stat_t
+	if syscall.Stat(dir, &stat) != nil {
+		return ""
+	}
+	return fmt.Sprint(stat.Dev, ":", stat.Ino)
 }
 
 // Remove deletes a file if it is there.
@@ -168,7 +193,7 @@ func ReadJSON(path string, v any) (bool, error) {
 		return false, err
 	}
 	data = text.UTF8(data)
-	if string(data) == "null" {
+	if string(bytes.TrimSpace(data)) == "null" {
 		err = errors.New("it holds only null")
 	} else {
 		err = json.Unmarshal(data, v)

@@ -85,7 +85,6 @@ type Trouble struct {
 	Since time.Time `json:"since"`
 	// Missing is true while the chamber is not there at all.
 	Missing bool `json:"missing,omitzero"`
-	Told    bool `json:"told,omitzero"`
 }
 
 // RecordFile is the path of the entry's record.

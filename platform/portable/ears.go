@@ -12,7 +12,11 @@ import (
 )
 
 // ears watch directories for the waiter. The zero value watches none.
-type ears struct{ watcher *fsnotify.Watcher }
+type ears struct {
+	watcher *fsnotify.Watcher
+	// identities are those of the directories when their watches began.
+	identities map[string]string
+}
 
 func (e *ears) events() <-chan fsnotify.Event {
 	if e.watcher == nil {
@@ -38,18 +42,20 @@ func (e *ears) follow(dirs []string, deaf string) (added, complete bool) {
 	var failure error
 	if e.watcher == nil {
 		e.watcher, failure = fsnotify.NewWatcher()
+		e.identities = map[string]string{}
 	}
 	if complete = failure == nil; complete {
-		standing := e.watcher.WatchList()
-		for _, dir := range standing {
-			if !slices.Contains(dirs, dir) {
+		for _, dir := range e.watcher.WatchList() {
+			if !slices.Contains(dirs, dir) || e.identities[dir] != disk.Identity(dir) {
 				_ = e.watcher.Remove(dir)
 			}
 		}
+		standing := e.watcher.WatchList()
 		for _, dir := range dirs {
 			if slices.Contains(standing, dir) {
 				continue
 			}
+			e.identities[dir] = disk.Identity(dir)
 			err := e.watcher.Add(dir)
 			// A second name for a watched directory is accepted and never listed.
 			added = added || slices.Contains(e.watcher.WatchList(), dir)

@@ -19,6 +19,7 @@ import (
 
 	sd "github.com/coreos/go-systemd/v22/dbus"
 
+	"cryochamber/internal/disk"
 	"cryochamber/units"
 )
 
@@ -124,7 +125,11 @@ func (b *Backend) Watch(ctx context.Context, job units.Job, dirs []string) error
 	if len(dirs) == 0 {
 		return b.replace(ctx, pattern, nil, nil)
 	}
-	instance := job.ID + byWatch + digest(job, dirs...)
+	watched := make([]string, len(dirs))
+	for i, dir := range dirs {
+		watched[i] = dir + "@" + disk.Identity(dir)
+	}
+	instance := job.ID + byWatch + digest(job, watched...)
 	return b.replace(ctx, pattern,
 		func(unit sd.UnitStatus) bool { return strings.HasPrefix(unit.Name, instance) && unit.JobType != "stop" },
 		func(ctx context.Context, m *manager) error {
