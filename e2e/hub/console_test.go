@@ -1,7 +1,6 @@
 package hub_test
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -75,6 +74,11 @@ func TestOwnersDayOnAPhone(t *testing.T) {
 	b.see(".outbox .bubble", "the figures")
 	contains(t, h.Run("sh", "-c", `find "$0"/messages/attachments -type f -exec cat {} +`, dir), "a,b\n1,2\n")
 
+	run(b, chromedp.SetUploadFiles(chromedp.CSS("input[type=file]"), []string{rig.ModuleRoot() + "/console/public/icon-192.png"}))
+	b.see(".composer button", "icon-192.png")
+	b.click("button", "Send")
+	b.until(`document.querySelector(".mine img")?.naturalWidth === 192`)
+
 	b.click(".tabs a", "Activity")
 	b.see(".terminal", "thinking it over")
 	b.click(".tabs a", "Sessions")
@@ -97,6 +101,13 @@ func TestOwnersDayOnAPhone(t *testing.T) {
 	b.click("button", "Replace it with my version")
 	b.see(".markdown h2", "Mine")
 	contains(t, h.Read(dir+"/plan.md"), "# Mine")
+
+	b.click("button", "Chamber menu")
+	b.click("dialog button", "Change agent")
+	b.fill("[name=agent]", "parrot --louder")
+	b.press(kb.Enter)
+	b.seeNo("dialog", "")
+	contains(t, h.Read(dir+"/cryo.toml"), "parrot --louder")
 
 	b.click("button", "Chamber menu")
 	b.click("dialog button", "Stop")
@@ -155,19 +166,21 @@ func TestMarkupStaysText(t *testing.T) {
 
 	expectInert := func() {
 		t.Helper()
-		b.check(rig.Poll(0, func() error {
-			if eval[bool](b, `"ran" in window || !!document.querySelector('#app script, img[src=x], a[href^=javascript], img[src^=http]')`) {
-				return errors.New("markup became part of the page")
-			}
-			return nil
-		}))
+		if eval[bool](b, `"ran" in window || !!document.querySelector('#app script, img[src=x], a[href^=javascript], img[src^=http]')`) {
+			t.Error("markup became part of the page")
+		}
 	}
 	b.open(h.link)
 	b.click(".card", markup)
 	b.see("h1", markup)
-	b.see(".outbox .bubble", "Hi "+markup+" bold & bad Image: pixel")
+	b.see(".outbox .bubble", "Hi "+markup+" bold & [bad](javascript:window.ran=1) Image: pixel")
 	b.see(".outbox .bubble", "<script>")
 	b.see(".outbox strong", "bold")
+	// Texts that take some parsers minutes, or overflow their stack.
+	for _, text := range []string{strings.Repeat("_a*", 30_000), strings.Repeat("*a ", 15_000) + strings.Repeat("b* ", 15_000)} {
+		h.Run("cryo", "--dir", markup, "send", "--wait", text+"\n\nthe end")
+	}
+	b.until(`[...document.querySelectorAll(".bubble")].filter((e) => e.textContent.endsWith("the end")).length === 4`)
 	expectInert()
 	b.click(".tabs a", "Files")
 	b.click(".list a", markup+".svg")
@@ -237,7 +250,8 @@ func TestEveryPageIsAccessible(t *testing.T) {
 	b.open(h.link)
 	inspect("empty", ".empty", "No chambers yet")
 	furnish(h)
-	b.see(".card", "Working")
+	b.see(".card", "pass 14 of 50")
+	b.see(".card", "$0.14 today")
 	inspect("overview", ".mark", "")
 	b.click(".card", "release-watch")
 	inspect("chat", ".question", "")

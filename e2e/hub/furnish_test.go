@@ -2,12 +2,12 @@ package hub_test
 
 import (
 	"fmt"
-	"net/http"
 	"os"
 	"time"
 
 	"cryochamber/internal/chamber"
 	"cryochamber/internal/disk"
+	"cryochamber/internal/host"
 )
 
 // fillOutbox writes the files of a long past, one an hour up to now.
@@ -40,7 +40,7 @@ const releaseReport = `The nightly build is green again. The failure was a flaky
 The draft is in [CHANGELOG.md](CHANGELOG.md).`
 
 // furnish makes a host with a day behind it. Script agents run each chamber's
-// last session; the history and mail before that are made up.
+// last session; the costs, and the history and mail before it, are made up.
 func furnish(h hub) {
 	h.t.Helper()
 	hibernate := func(wake, summary string) string {
@@ -59,16 +59,16 @@ cryo-agent todo add 'Check the staging deploy' --at '+5 hours'
 cryo-agent todo add 'Send the weekly summary' --every '0 9 * * 5'
 cryo-agent send --question 'All checks pass on release/4.2. Shall I tag v4.2.0 now, or wait for the docs review?'
 ` + hibernate("+95 minutes", "Nightly is green; waiting for a word on the tag."), "sleeping", 11, 2 * time.Hour, 0.11},
-		{"morning-briefing", "cryo-agent send 'Five things today.'\n" +
+		{"morning-briefing", "cryo-agent send 'Five things today.'\ncryo-agent todo add 'Write the briefing' --at '+8 hours'\n" +
 			hibernate("+9 hours", "Sent the briefing: five items, two on battery recycling."), "sleeping", 6, 15 * time.Hour, 0.24},
 		{"flaky-tests", "echo 'Running the suite, pass 14 of 50'; exec sleep 600\n", "running", 7, 3 * time.Hour, 0.38},
 		{"flat-hunt", hibernate("+25 minutes", "Looked at 14 new listings. None is under budget with a balcony."), "sleeping", 26, 55 * time.Minute, 0.02},
-		{"spanish-coach", hibernate("+6 hours", "Nine of ten on the past tense. Subjunctive next."), "sleeping", 4, 8 * time.Hour, 0.05},
+		{"spanish-coach", "cryo-agent todo add 'Evening quiz' --at '+5 hours'\n" + hibernate("+6 hours", "Nine of ten on the past tense. Subjunctive next."), "sleeping", 4, 8 * time.Hour, 0.05},
 		{"tax-receipts", "cryo-agent hibernate --complete --summary 'All 212 receipts are sorted and totalled.'\n", "complete", 3, 5 * time.Hour, 0.3},
 	} {
-		dir := h.dir(c.name)
-		h.Write(h.Bin+"/"+c.name+"-agent", "#!/bin/sh\n"+c.script)
-		h.Run("cryo", "init", dir, "--agent", c.name+"-agent")
+		dir, agent := h.dir(c.name), "agent-"+c.name[:4]
+		h.Write(h.Bin+"/"+agent, "#!/bin/sh\n"+c.script)
+		h.Run("cryo", "init", dir, "--agent", agent)
 		files, err := chamber.At(dir)
 		h.check(err)
 		for i := range c.past {
@@ -89,8 +89,11 @@ cryo-agent send --question 'All checks pass on release/4.2. Shall I tag v4.2.0 n
 		}
 		h.Run("cryo", "--dir", dir, "start")
 		h.Eventually(func() error { return h.Status(dir, "state="+c.state, fmt.Sprint("session=", c.past+1)) })
+		entry := host.Entry{Dir: h.Home + "/.local/state/cryo/chambers/" + h.field(h.Run("cryo", "--dir", dir, "status", "--json"), "id")}
+		h.check(entry.Set(func(record *host.Record) {
+			record.Ledger.Spent, record.Ledger.SpentUntil = c.cost*float64(c.past/4+1), time.Now().Add(time.Hour)
+		}))
 	}
-	h.want(http.StatusOK, "GET", "/api/timeline", nil)
 }
 
 func furnishRelease(h hub, files chamber.Chamber) {

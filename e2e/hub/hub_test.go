@@ -22,7 +22,7 @@ func TestMain(m *testing.M) { rig.Main(m, "cryo", "cryo-agent", "cryohub") }
 const parrot = `#!/bin/sh
 echo "thinking it over"
 if grep -q . "$CRYO_CHAMBER_DIR"/messages/inbox/*.md 2>/dev/null; then
-	cryo-agent reply "You said: $(sed '1,/^---$/d' "$CRYO_CHAMBER_DIR"/messages/inbox/*.md)"
+	cryo-agent reply "You said: $(sed '1,/^---$/d' "$CRYO_CHAMBER_DIR"/messages/inbox/*.md | sed 1d)"
 fi
 cryo-agent receive >/dev/null
 cryo-agent hibernate --wake '+1 hour' --linger 0 --summary 'all quiet'

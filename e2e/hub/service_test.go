@@ -94,6 +94,16 @@ func TestStartFromTheConsoleKeepsAChambersEnvironment(t *testing.T) {
 	h.await(path+"/history", "-1.session>1", "-1.summary=[hello]")
 }
 
+func TestAHubOnSystemdDoesNotAdoptAWaiter(t *testing.T) {
+	t.Parallel()
+	h := startHub(t, rig.New(t, rig.Systemd))
+	h.Setenv("CRYO_NO_SERVICE", "1")
+	h.Run("cryo", "init", "mine", "--agent", "parrot")
+	h.Run("cryo", "--dir", "mine", "start")
+	id := h.field(h.Run("cryo", "--dir", "mine", "status", "--json"), "id")
+	contains(t, h.want(http.StatusUnprocessableEntity, "POST", "/api/chambers/"+id+"/restart", nil), "cryo start")
+}
+
 func TestATakenPortLeavesTheOldHub(t *testing.T) {
 	h := portableHub(t)
 	taken, err := net.Listen("tcp", "127.0.0.1:0")

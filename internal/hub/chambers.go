@@ -18,6 +18,7 @@ import (
 	"cryochamber/internal/chamber"
 	"cryochamber/internal/disk"
 	"cryochamber/internal/text"
+	"cryochamber/platform"
 	"cryochamber/scheduler"
 )
 
@@ -105,17 +106,16 @@ func (s *server) statusAfter(c *call, err error) (any, error) {
 	return s.status(c)
 }
 
-func (s *server) startOptions() scheduler.StartOptions {
-	return scheduler.StartOptions{Env: s.env, KeepEnv: true}
-}
+func (s *server) start(c *call) (any, error) { return s.startBy(c, c.chamber.Start) }
 
-func (s *server) start(c *call) (any, error) {
-	_, err := c.chamber.Start(c.lasting(), s.startOptions())
-	return s.statusAfter(c, err)
-}
+func (s *server) restart(c *call) (any, error) { return s.startBy(c, c.chamber.Restart) }
 
-func (s *server) restart(c *call) (any, error) {
-	_, err := c.chamber.Restart(c.lasting(), s.startOptions())
+func (s *server) startBy(c *call, start func(context.Context, scheduler.StartOptions) (scheduler.Started, error)) (any, error) {
+	// Its waiter would be a child of the hub's service, and end when the hub is next idle.
+	if record, _ := c.chamber.Entry.Record(); record.Backend == platform.Portable && s.setup.Backend == platform.Systemd {
+		return nil, errors.New("this chamber runs without a service manager, and the hub with one; run `cryo start` on the host")
+	}
+	_, err := start(c.lasting(), scheduler.StartOptions{Env: s.env, KeepEnv: true})
 	return s.statusAfter(c, err)
 }
 
@@ -180,7 +180,8 @@ func (s *server) createChamber(c *call) (any, error) {
 		_, err = k.Start(c.lasting(), scheduler.StartOptions{Env: s.env})
 	}
 	if err != nil {
-		return nil, errors.Join(err, os.RemoveAll(dir))
+		advice := strings.NewReplacer("`cryo start`", "`cryohub restart`", "set `agent` in cryo.toml to", "choose")
+		return nil, errors.Join(errors.New(advice.Replace(err.Error())), os.RemoveAll(dir))
 	}
 	c.chamber, c.status = openedFor(k), http.StatusCreated
 	return s.status(c)

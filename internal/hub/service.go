@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"net/netip"
 	"os"
 	"reflect"
 	"slices"
+	"strings"
 	"syscall"
 
 	"cryochamber/internal/chamber"
@@ -25,6 +27,17 @@ import (
 const ServeCommand = "serve"
 
 var errForeground = errors.New("a hub is running in the foreground; end it there with Ctrl-C")
+
+// forHub rewords advice that was written for a chamber.
+var forHub = strings.NewReplacer("`cryo start`", "`cryohub start`", "`agent` in cryo.toml", "the default agent")
+
+// checkAgent says why command cannot be the default agent.
+func checkAgent(command string, env host.Env) error {
+	if err := scheduler.CheckAgent(command, env); err != nil {
+		return errors.New(forHub.Replace(err.Error()))
+	}
+	return nil
+}
 
 func (h Hub) job(setup Setup) units.Job {
 	return units.Job{
@@ -68,7 +81,7 @@ func (h Hub) propose(ctx context.Context, flags Flags) (p proposal, err error) {
 		return p, err
 	}
 	if flags.DefaultAgent != "" {
-		err = scheduler.CheckAgent(flags.DefaultAgent, p.env)
+		err = checkAgent(flags.DefaultAgent, p.env)
 	}
 	return p, err
 }
@@ -123,7 +136,7 @@ func (h Hub) Start(ctx context.Context, flags Flags) (setup Setup, warnings []st
 		if finding.Fatal {
 			return setup, nil, fmt.Errorf("%s; %s", finding.Problem, finding.Remedy)
 		} else if finding.Problem != "" {
-			warnings = append(warnings, finding.Problem+"; "+finding.Remedy)
+			warnings = append(warnings, finding.Problem+"; "+forHub.Replace(finding.Remedy))
 		}
 	}
 	if p.Port != p.old.Port {
@@ -151,7 +164,10 @@ func (s Setup) warnings(env host.Env) (warnings []string) {
 	if !(site.Site{Dir: s.ConsoleDir}).Ready() {
 		warnings = append(warnings, fmt.Sprintf("the console (%s) has no index.html, so only the API works", s.consoleSource()))
 	}
-	if err := scheduler.CheckAgent(s.DefaultAgent, env); err != nil {
+	if address, err := netip.ParseAddrPort(s.Address); err == nil && !address.Addr().IsLoopback() {
+		warnings = append(warnings, "tokens cross the network unencrypted; outside a VPN, put a reverse proxy with TLS in front")
+	}
+	if err := checkAgent(s.DefaultAgent, env); err != nil {
 		warnings = append(warnings, "default_agent: "+err.Error())
 	}
 	return warnings

@@ -6,7 +6,6 @@ import (
 
 	"cryochamber/internal/cli"
 	"cryochamber/internal/hub/token"
-	"cryochamber/scheduler"
 	"cryochamber/session/agents"
 )
 
@@ -18,7 +17,7 @@ func (s *server) config(*call) (any, error) {
 	setup, err := s.Setup()
 	installed := []string{}
 	for _, name := range agents.Names() {
-		if scheduler.CheckAgent(name, s.env) == nil {
+		if checkAgent(name, s.env) == nil {
 			installed = append(installed, name)
 		}
 	}
@@ -36,7 +35,7 @@ func (s *server) saveConfig(c *call) (any, error) {
 	if err := c.decode(&wanted); err != nil {
 		return nil, err
 	}
-	if err := scheduler.CheckAgent(wanted.DefaultAgent, s.env); err != nil {
+	if err := checkAgent(wanted.DefaultAgent, s.env); err != nil {
 		return nil, err
 	}
 	s.edits.Lock()

@@ -29,13 +29,19 @@ function others(id: string): Chamber[] {
   return (chambers.get().list ?? []).filter((chamber) => chamber.id !== id);
 }
 
-export function putChamber(chamber: Chamber) {
+function put(chamber: Chamber) {
   publish([...others(chamber.id), chamber]);
+}
+
+/** Shows the status that a change answered with. A newer one may have overtaken it, so it is loaded again. */
+export function putChamber(chamber: Chamber) {
+  put(chamber);
+  refreshChambers(chamber.id);
 }
 
 async function refreshOne(id: string) {
   try {
-    putChamber(await get<Chamber>(chamberPath(id, "status")));
+    put(await get<Chamber>(chamberPath(id, "status")));
   } catch (error) {
     if (!(error instanceof ApiError && error.status === 404)) throw error;
     publish(others(id));

@@ -61,6 +61,8 @@ export function sum(values: (number | null | undefined)[]): number {
   return values.reduce<number>((total, value) => total + (value ?? 0), 0);
 }
 
+/** A file's name for people: without the tag that keeps attachments apart. */
 export function baseName(path: string): string {
-  return path.slice(path.lastIndexOf("/") + 1);
+  const name = path.slice(path.lastIndexOf("/") + 1);
+  return path.startsWith("messages/attachments/") ? name.replace(/_[0-9a-f]{10}(?=\.[^.]*$|$)/, "") : name;
 }

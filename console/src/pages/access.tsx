@@ -9,11 +9,29 @@ import { Chips, Field, Submit } from "../ui/controls";
 import { Copyable, QrCode } from "../ui/secret";
 import { Failure, Loaded } from "../ui/states";
 
+const isLoopback = (origin: string) => ["127.0.0.1", "localhost", "[::1]"].includes(new URL(origin).hostname);
+
+/** A sign-in link to copy or scan. */
+export function SharedLink({ config, token, label }: { config: Config; token: string; label: string }) {
+  const origin = sharedOrigin(config);
+  const link = signInLink(origin, token);
+  return (
+    <>
+      <QrCode text={link} />
+      <Copyable label={label} text={link} />
+      {isLoopback(origin) && (
+        <small>
+          This address works only on this machine. For another, put the hub's name in <code>public_hosts</code>.
+        </small>
+      )}
+    </>
+  );
+}
+
 /** The address at which others reach the hub: this page's, unless that is the host's own loopback. */
-export function sharedOrigin(config: Config): string {
-  const local = ["127.0.0.1", "localhost", "[::1]"].includes(location.hostname);
+function sharedOrigin(config: Config): string {
   const name = config.public_hosts?.[0];
-  return local && name ? `https://${name}` : location.origin;
+  return isLoopback(location.origin) && name ? `https://${name}` : location.origin;
 }
 
 /** Invites and webhooks: of one chamber, where they are also made, or of all. */
@@ -76,18 +94,19 @@ function Grant({ chamber, config, onMade }: { chamber: Chamber; config: Config; 
   };
 
   if (secret) {
-    const origin = sharedOrigin(config);
-    const link = signInLink(origin, secret);
     const curl = [
-      `curl ${origin}/api${chamberPath(chamber.id, "send")}`,
+      `curl ${sharedOrigin(config)}/api${chamberPath(chamber.id, "send")}`,
       `-H 'Authorization: Bearer ${secret}'`,
       `-d '{"body": "Hello"}'`,
     ].join(" \\\n  ");
     return (
       <div class="stack">
         <p>Copy this now: it is shown only once.</p>
-        {guest && <QrCode text={link} />}
-        <Copyable label={guest ? "Invite link" : "Webhook command"} text={guest ? link : curl} />
+        {guest ? (
+          <SharedLink config={config} token={secret} label="Invite link" />
+        ) : (
+          <Copyable label="Webhook command" text={curl} />
+        )}
       </div>
     );
   }

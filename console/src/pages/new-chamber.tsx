@@ -61,13 +61,16 @@ function Form({ config }: { config: Config }) {
           label="Plan"
           name="plan"
           required
-          rows={9}
+          rows={7}
           placeholder="What should the agent do, how often, and when should it tell you?"
           value={plan}
           onChange={(plan) => setDraft({ name, plan })}
         />
         {(chosen || !plan.trim()) && (
-          <Chips options={examples.map(({ title }) => title)} value={chosen?.title ?? ""} onChange={choose} />
+          <>
+            <small>Or start from an example:</small>
+            <Chips options={examples.map(({ title }) => title)} value={chosen?.title ?? ""} onChange={choose} />
+          </>
         )}
       </div>
       <Field

@@ -6,8 +6,9 @@ import type { Chamber } from "../api/types";
 import { money, plural, sum } from "../lib/format";
 import { useTitle } from "../lib/hooks";
 import { chamberPage, Link } from "../lib/router";
-import { Empty } from "../ui/states";
+import { Empty, WithCode } from "../ui/states";
 import { Countdown, Emblem, StateLine, Unread } from "../ui/status";
+import { LatestLine } from "./chamber/activity";
 import { Timeline } from "./timeline";
 
 const cardsPerPage = 24;
@@ -67,6 +68,7 @@ export function Figure({ label, children }: { label: string; children: Component
 
 function Figures({ list }: { list: Chamber[] }) {
   const wakes = list.flatMap(({ state, next_wake }) => (state === "sleeping" && next_wake ? [next_wake] : []));
+  const costs = list.flatMap((chamber) => chamber.cost_today_usd ?? []);
   const [next] = wakes.sort((a, b) => Date.parse(a) - Date.parse(b));
   return (
     <dl class="figures">
@@ -75,7 +77,7 @@ function Figures({ list }: { list: Chamber[] }) {
       </Figure>
       <Figure label="Next wake">{next ? <Countdown to={next} /> : "None"}</Figure>
       <Figure label="Unread">{sum(list.map((chamber) => chamber.unread))}</Figure>
-      <Figure label="Cost today">{money(sum(list.map((chamber) => chamber.cost_today_usd)))}</Figure>
+      <Figure label="Cost today">{costs.length ? money(sum(costs)) : <small>Not known</small>}</Figure>
     </dl>
   );
 }
@@ -125,8 +127,12 @@ function Card({ chamber }: { chamber: Chamber }) {
       </div>
       {need ? (
         <div class={`callout ${need.fault ? "bad" : "warn"}`}>
-          <p class="clamp">{need.text}</p>
+          <p class="clamp">
+            <WithCode text={need.text} />
+          </p>
         </div>
+      ) : chamber.state === "running" && chamber.agent ? (
+        <LatestLine chamber={chamber} />
       ) : (
         chamber.summary && <p class="clamp muted">{chamber.summary}</p>
       )}

@@ -1,15 +1,14 @@
-import { LogOut, QrCode as QrIcon } from "lucide-preact";
+import { LogOut, QrCode } from "lucide-preact";
 import { useState } from "preact/hooks";
-import { auth, signInLink, signOut } from "../api/auth";
+import { auth, signOut } from "../api/auth";
 import { call, get } from "../api/client";
 import type { Chamber, Config, Me } from "../api/types";
 import { useAction, useResource, useTitle } from "../lib/hooks";
 import { useStore } from "../lib/store";
 import { applyTheme, theme, themes } from "../lib/theme";
 import { Chips, Dialog, Field, FormPage, Submit } from "../ui/controls";
-import { Copyable, QrCode } from "../ui/secret";
 import { Failure, Loaded } from "../ui/states";
-import { Access, sharedOrigin } from "./access";
+import { Access, SharedLink } from "./access";
 import { Figure } from "./overview";
 
 export function Settings({ me, list }: { me: Me; list: Chamber[] }) {
@@ -91,7 +90,6 @@ function DefaultAgent({ config, onSaved }: { config: Config; onSaved(): void }) 
 
 function Hub({ config }: { config: Config }) {
   const [pairing, setPairing] = useState(false);
-  const link = signInLink(sharedOrigin(config), auth.get().token ?? "");
   return (
     <section class="panel stack">
       <h2>Hub</h2>
@@ -106,14 +104,13 @@ function Hub({ config }: { config: Config }) {
       </small>
       <div>
         <button type="button" class="button" onClick={() => setPairing(true)}>
-          <QrIcon size={16} /> Sign in on another device
+          <QrCode size={16} /> Sign in on another device
         </button>
       </div>
       {pairing && (
         <Dialog title="Sign in on another device" onClose={() => setPairing(false)}>
           <p>Whoever has this link can run commands on the host as you.</p>
-          <QrCode text={link} />
-          <Copyable label="Sign-in link" text={link} />
+          <SharedLink config={config} token={auth.get().token ?? ""} label="Sign-in link" />
         </Dialog>
       )}
     </section>

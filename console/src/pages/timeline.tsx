@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { get } from "../api/client";
 import type { Chamber, Lane } from "../api/types";
-import { clock, moment, plural } from "../lib/format";
+import { duration, moment, plural } from "../lib/format";
 import { useNow, useResource } from "../lib/hooks";
 import { chamberPage, Link } from "../lib/router";
 import { Chips } from "../ui/controls";
@@ -27,8 +27,6 @@ export function Timeline({ list }: { list: Chamber[] }) {
   const span = hoursBack[range] * hour * 1.5;
   const start = now - hoursBack[range] * hour;
   const place = (time: number) => (100 * (time - start)) / span;
-  const label = (time: number) =>
-    range === "Week" ? new Date(time).toLocaleDateString(undefined, { day: "numeric", month: "short" }) : clock(time);
   return (
     <section class="panel stack timeline">
       <div class="row">
@@ -47,10 +45,10 @@ export function Timeline({ list }: { list: Chamber[] }) {
               />
             ))}
             <div class="axis">
-              <span>{label(start)}</span>
-              <span>{label(start + span / 3)}</span>
+              <span>{duration(now - start)} ago</span>
+              <span>{duration(span / 3)} ago</span>
               <b>Now</b>
-              <span>{label(start + span)}</span>
+              <span>in {duration(span / 3)}</span>
             </div>
           </div>
         )}

@@ -1,5 +1,5 @@
 import { Download, FileText } from "lucide-preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { filePath, request } from "../api/client";
 import { baseName } from "../lib/format";
 import { useAction } from "../lib/hooks";
@@ -34,16 +34,26 @@ async function download(chamber: string, path: string) {
 /** A file of the chamber: a picture is shown, and anything can be downloaded. */
 export function Attachment({ chamber, path }: { chamber: string; path: string }) {
   const [picture, setPicture] = useState<string>();
+  const element = useRef<HTMLSpanElement>(null);
   const action = useAction();
   useEffect(() => {
-    if (!pictureType(path)) return;
-    // Without a preview the file is still offered, and its download reports the cause.
-    const loading = blobUrl(chamber, path).catch(() => undefined);
-    void loading.then(setPicture);
-    return () => void loading.then((url) => url && URL.revokeObjectURL(url));
+    if (!pictureType(path) || !element.current) return;
+    let loading: Promise<string | undefined> | undefined;
+    // Only once it is in view: a page of photos is a lot for a phone's connection.
+    const observer = new IntersectionObserver((entries) => {
+      if (!entries.some((entry) => entry.isIntersecting)) return;
+      // Without a preview the file is still offered, and its download reports the cause.
+      loading ??= blobUrl(chamber, path).catch(() => undefined);
+      void loading.then(setPicture);
+    });
+    observer.observe(element.current);
+    return () => {
+      observer.disconnect();
+      void loading?.then((url) => url && URL.revokeObjectURL(url));
+    };
   }, [chamber, path]);
   return (
-    <span class="attachment">
+    <span class="attachment" ref={element}>
       {picture && <img src={picture} alt={baseName(path)} onError={() => setPicture(undefined)} />}
       <button type="button" title="Download" onClick={() => action.run(() => download(chamber, path))}>
         <FileText size={16} />

@@ -1,28 +1,30 @@
-import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
+import markdownIt, { type Token } from "markdown-it";
 import { type ComponentChildren, h } from "preact";
 import { useMemo } from "preact/hooks";
 import { chamberPage, Link } from "../lib/router";
 import { Attachment } from "./attachment";
 
 // Tokens become elements directly. No HTML is ever parsed into the page, so markup in a text stays text.
+// The parser takes linear time, so no sender's text can freeze the owner's page.
+const parser = markdownIt({ html: false, linkify: true });
+parser.linkify.set({ fuzzyLink: false }); // or plan.md would be a site in Moldova
 
-/** Longer texts are shown plain: parsing one could hold up the page. */
+/** Longer texts are shown plain: they would be too many elements. */
 const longestParsed = 100_000;
 
-function decodeEntities(text: string): string {
-  const decode = (entity: string) => new DOMParser().parseFromString(entity, "text/html").body.textContent || " ";
-  return text.replace(/&#?\w+;/g, decode);
+interface Context {
+  chamber: string;
+  /** Keeps each line end, as people expect in a chat. */
+  breaks?: boolean;
 }
+
+const attribute = (token: Token, name: string) => String(token.attrGet(name) ?? "");
 
 /** The path inside the chamber that a relative link names. */
 function localPath(href: string): string | undefined {
   if (/^([a-z][\w+.-]*:|[/\\#])/i.test(href)) return undefined;
-  try {
-    const path = decodeURIComponent(href.replace(/^\.\//, ""));
-    return path.split("/").includes("..") ? undefined : path;
-  } catch {
-    return undefined;
-  }
+  const path = parser.utils.lib.mdurl.decode(href.replace(/^\.\//, ""), "");
+  return path.split("/").includes("..") ? undefined : path;
 }
 
 function link(href: string, label: ComponentChildren, chamber: string): ComponentChildren {
@@ -37,83 +39,86 @@ function link(href: string, label: ComponentChildren, chamber: string): Componen
   return path ? <Link to={chamberPage(chamber, "files", ...path.split("/"))}>{label}</Link> : label;
 }
 
-function table({ header, rows }: Tokens.Table, chamber: string): ComponentChildren {
-  const row = (tag: "th" | "td", cells: Tokens.TableCell[]) => (
-    <tr>{cells.map((cell) => h(tag, { class: cell.align ?? undefined }, renderAll(cell.tokens, chamber)))}</tr>
-  );
-  return (
-    // biome-ignore lint/a11y/noNoninteractiveTabindex: what scrolls must be reachable by keyboard
-    <div class="table-scroll" tabIndex={0}>
-      <table>
-        <thead>{row("th", header)}</thead>
-        <tbody>{rows.map((cells) => row("td", cells))}</tbody>
-      </table>
-    </div>
-  );
+function container(token: Token, children: ComponentChildren[], { chamber }: Context): ComponentChildren {
+  switch (token.type) {
+    case "link_open":
+      return link(attribute(token, "href"), children, chamber);
+    case "heading_open":
+      return h(`h${Math.min(token.markup.length + 1, 6)}`, null, children);
+    case "ordered_list_open":
+      return <ol start={Number(attribute(token, "start") || 1)}>{children}</ol>;
+    case "th_open":
+    case "td_open":
+      return h(token.tag, { class: attribute(token, "style").replace("text-align:", "") }, children);
+    case "table_open":
+      return (
+        // biome-ignore lint/a11y/noNoninteractiveTabindex: what scrolls must be reachable by keyboard
+        <div class="table-scroll" tabIndex={0}>
+          <table>{children}</table>
+        </div>
+      );
+    default:
+      return token.hidden ? children : h(token.tag, null, children);
+  }
 }
 
-function render(token: MarkedToken, chamber: string): ComponentChildren {
-  const inner = "tokens" in token && token.tokens ? renderAll(token.tokens, chamber) : undefined;
+function leaf(token: Token, context: Context): ComponentChildren {
   switch (token.type) {
-    case "space":
-    case "def":
-      return null;
-    case "text":
-      return inner ?? decodeEntities(token.text);
-    case "escape":
-      return token.text;
-    case "paragraph":
-      return <p>{inner}</p>;
-    case "heading":
-      return h(`h${Math.min(token.depth + 1, 6)}`, null, inner);
-    case "strong":
-    case "em":
-    case "del":
-    case "blockquote":
-      return h(token.type, null, inner);
-    case "br":
+    case "inline":
+      return render(token.children ?? [], context);
+    case "code_inline":
+      return <code>{token.content}</code>;
+    case "code_block":
+    case "fence":
+      return <pre>{token.content}</pre>;
+    case "softbreak":
+      return context.breaks ? <br /> : " ";
+    case "hardbreak":
     case "hr":
-      return h(token.type, null);
-    case "codespan":
-      return <code>{token.text}</code>;
-    case "code":
-      return <pre>{token.text}</pre>;
-    case "list":
-      return h(token.ordered ? "ol" : "ul", { start: token.start || undefined }, renderAll(token.items, chamber));
-    case "list_item":
-      return <li class={token.task ? "task" : undefined}>{inner}</li>;
-    case "checkbox":
-      return <input type="checkbox" checked={token.checked} disabled aria-label={token.checked ? "Done" : "Open"} />;
-    case "table":
-      return table(token, chamber);
-    case "link":
-      return link(token.href, inner, chamber);
+      return h(token.tag, null);
     case "image": {
       // Fetching a remote image would tell its host whatever the address holds.
-      const path = localPath(token.href);
-      if (path) return <Attachment chamber={chamber} path={path} />;
-      return link(token.href, `Image: ${token.text || token.href}`, chamber);
+      const source = attribute(token, "src");
+      const path = localPath(source);
+      if (path) return <Attachment chamber={context.chamber} path={path} />;
+      return link(source, `Image: ${token.content || source}`, context.chamber);
     }
     default:
-      return token.block ? <p class="verbatim">{token.raw.trimEnd()}</p> : token.raw;
+      return token.content.replace(/^\[ \] /, "☐ ").replace(/^\[x\] /i, "☑ ");
   }
 }
 
-function renderAll(tokens: Token[], chamber: string): ComponentChildren[] {
-  return tokens.map((token) => render(token as MarkedToken, chamber));
-}
+/** Emphasis can nest without end, and elements that deep would overflow the stack. */
+const deepest = 40;
 
-function parse(text: string, chamber: string, breaks: boolean): ComponentChildren {
-  const plain = <p class="verbatim">{text}</p>;
-  if (text.length > longestParsed) return plain;
-  try {
-    return renderAll(Lexer.lex(text, { gfm: true, breaks }), chamber);
-  } catch {
-    return plain; // nested too deeply
+function render(tokens: Token[], context: Context): ComponentChildren[] {
+  const open: { token: Token; siblings: ComponentChildren[] }[] = [];
+  let nodes: ComponentChildren[] = [];
+  for (const token of tokens) {
+    if (token.nesting === 0) {
+      nodes.push(leaf(token, context));
+    } else if (token.nesting === 1) {
+      open.push({ token, siblings: nodes });
+      if (open.length <= deepest) nodes = [];
+    } else {
+      const parent = open.pop();
+      if (!parent || parent.siblings === nodes) continue;
+      parent.siblings.push(container(parent.token, nodes, context));
+      nodes = parent.siblings;
+    }
   }
+  return nodes;
 }
 
-/** With breaks, each line end is kept, as people expect in a chat. */
-export function Markdown({ text, chamber, breaks = false }: { text: string; chamber: string; breaks?: boolean }) {
-  return <div class="markdown">{useMemo(() => parse(text, chamber, breaks), [text, chamber, breaks])}</div>;
+export function Markdown({ text, chamber, breaks }: Context & { text: string }) {
+  const content = useMemo(
+    () =>
+      text.length > longestParsed ? (
+        <p class="verbatim">{text}</p>
+      ) : (
+        render(parser.parse(text, {}), { chamber, breaks })
+      ),
+    [text, chamber, breaks],
+  );
+  return <div class="markdown">{content}</div>;
 }

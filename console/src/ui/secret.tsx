@@ -13,7 +13,7 @@ export function Copyable({ label, text }: { label: string; text: string }) {
   };
   return (
     <div class="copyable">
-      <textarea ref={field} readOnly aria-label={label} value={text} rows={text.split("\n").length + 1} />
+      <textarea ref={field} readOnly aria-label={label} value={text} rows={text.split("\n").length * 2} />
       <IconButton icon={copied ? Check : Copy} label={copied ? "Copied" : "Copy"} onClick={copy} />
     </div>
   );

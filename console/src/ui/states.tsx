@@ -24,12 +24,19 @@ export function Loading() {
   );
 }
 
+/** The hub's messages put commands between backticks. */
+export function WithCode({ text }: { text: string }) {
+  return <>{text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? <code key={part}>{part}</code> : part))}</>;
+}
+
 export function Failure({ error }: { error: string | undefined }) {
   if (!error) return null;
   return (
     <div class="callout bad" role="alert">
       <CircleAlert size={18} />
-      <p>{error}</p>
+      <p>
+        <WithCode text={error} />
+      </p>
     </div>
   );
 }

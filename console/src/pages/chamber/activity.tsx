@@ -9,12 +9,28 @@ import { Empty, Loaded } from "../../ui/states";
 const keptCharacters = 200_000;
 
 /** The end of a log, growing as the log does. */
-export function useLog(id: string, log: "transcript" | "log") {
+function useLog(id: string, log: "transcript" | "log") {
   const load = async (last?: LogChunk): Promise<LogChunk> => {
     const chunk = await get<LogChunk>(chamberPath(id, last ? `${log}?offset=${last.offset}` : log));
     return last && !chunk.reset ? { ...chunk, text: (last.text + chunk.text).slice(-keptCharacters) } : chunk;
   };
   return useResource(`${id}/${log}`, load, { on: changeTo(id, log), pause: 250 });
+}
+
+export function Working({ text }: { text: string }) {
+  return (
+    <span class="working" aria-live="off">
+      <span class="dot good live" />
+      <span class="clip">{text}</span>
+    </span>
+  );
+}
+
+/** What a working agent did last. */
+export function LatestLine({ chamber }: { chamber: Chamber }) {
+  const text = useLog(chamber.id, "transcript").data?.text.trimEnd() ?? "";
+  const line = text.slice(text.lastIndexOf("\n") + 1);
+  return <Working text={line && !line.startsWith("--- ") ? line : "Working"} />;
 }
 
 export function Activity({ chamber }: { chamber: Chamber }) {
@@ -25,11 +41,7 @@ export function Activity({ chamber }: { chamber: Chamber }) {
     <div class="activity">
       <div class="row">
         <Chips class="segments" options={["Transcript", "Events"] as const} value={source} onChange={setSource} />
-        {chamber.state === "running" && (
-          <span class="working">
-            <span class="dot good live" /> Live
-          </span>
-        )}
+        {chamber.state === "running" && <Working text="Live" />}
       </div>
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: what scrolls must be reachable by keyboard */}
       <section class="scroll terminal" ref={scroller} tabIndex={0} aria-label={source}>
@@ -37,7 +49,7 @@ export function Activity({ chamber }: { chamber: Chamber }) {
           <Loaded of={log}>
             {({ text }) =>
               text ? (
-                <pre>{text}</pre>
+                <pre>{text.trim()}</pre>
               ) : (
                 <Empty icon={ScrollText} title="Nothing yet">
                   <p>What the agent does appears here as it works.</p>

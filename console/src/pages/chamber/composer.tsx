@@ -1,12 +1,12 @@
 import { ArrowUp, Paperclip, X } from "lucide-preact";
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { call, chamberPath, request } from "../../api/client";
 import type { Chamber } from "../../api/types";
 import { baseName } from "../../lib/format";
 import { useAction } from "../../lib/hooks";
 import { useDraft } from "../../lib/storage";
 import { IconButton } from "../../ui/controls";
-import { Failure } from "../../ui/states";
+import { Failure, WithCode } from "../../ui/states";
 
 interface Draft {
   body: string;
@@ -32,6 +32,7 @@ export function Composer({ chamber, onSent }: { chamber: Chamber; onSent(): void
   const latest = useRef(draft);
   const field = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
+  const [delay, setDelay] = useState<string>();
   const action = useAction();
 
   const edit = (change: Partial<Draft>) => {
@@ -52,7 +53,9 @@ export function Composer({ chamber, onSent }: { chamber: Chamber; onSent(): void
   const send = action.submit(async () => {
     const { body, attachments, key } = latest.current;
     if (!body.trim() && attachments.length === 0) return;
-    await call("POST", chamberPath(chamber.id, "send"), { body, attachments }, { "Idempotency-Key": key });
+    const path = chamberPath(chamber.id, "send");
+    const receipt = await call<{ delay?: string }>("POST", path, { body, attachments }, { "Idempotency-Key": key });
+    setDelay(receipt.delay);
     const now = latest.current;
     edit({
       body: now.body.startsWith(body) ? now.body.slice(body.length) : now.body,
@@ -80,6 +83,11 @@ export function Composer({ chamber, onSent }: { chamber: Chamber; onSent(): void
     <form class="composer" onSubmit={send} onDragOver={(event) => event.preventDefault()} onDrop={onDrop}>
       <Failure error={action.error} />
       {idle && <small>Messages wait until the chamber is started.</small>}
+      {!idle && delay && chamber.waiting ? (
+        <small role="status">
+          Sent, but <WithCode text={delay} />.
+        </small>
+      ) : null}
       {draft.attachments.length > 0 && (
         <div class="chips">
           {draft.attachments.map((path) => (

@@ -10,9 +10,10 @@ import { chamberPage, Link } from "../../lib/router";
 import { Attachment } from "../../ui/attachment";
 import { Markdown } from "../../ui/markdown";
 import { Empty, Failure, Loaded } from "../../ui/states";
-import { useLog } from "./activity";
+import { LatestLine, Working } from "./activity";
 import { Composer } from "./composer";
 
+const pageSize = 50;
 const keyOf = (message: Message) => `${message.box}/${message.name}`;
 
 function merge(earlier: Message[], later: Message[]): Message[] {
@@ -93,11 +94,23 @@ export function Conversation({ chamber, me }: { chamber: Chamber; me: Me }) {
                     <Bubble chamber={id} message={message} mine={isMine(message)} />
                   </Fragment>
                 ))}
+                {(chamber.waiting ?? 0) > pageSize && (
+                  <p class="day">
+                    {chamber.waiting} messages wait for the agent. The newest {pageSize} are shown.
+                  </p>
+                )}
                 <Failure error={page.error} />
               </>
             )}
           </Loaded>
-          {chamber.state === "running" && (owner ? <LiveLine chamber={chamber} /> : <Working text="Working" />)}
+          {chamber.state === "running" &&
+            (owner ? (
+              <Link to={chamberPage(id, "activity")} class="plain">
+                <LatestLine chamber={chamber} />
+              </Link>
+            ) : (
+              <Working text="Working" />
+            ))}
         </div>
       </section>
       <Composer chamber={chamber} onSent={onSent} />
@@ -145,23 +158,5 @@ function Bubble({ chamber, message, mine }: { chamber: string; message: Message;
         {message.waiting && " · waiting for the agent"}
       </small>
     </article>
-  );
-}
-
-function Working({ text }: { text: string }) {
-  return (
-    <span class="working" aria-live="off">
-      <span class="dot good live" />
-      <span class="clip">{text}</span>
-    </span>
-  );
-}
-
-function LiveLine({ chamber }: { chamber: Chamber }) {
-  const text = useLog(chamber.id, "transcript").data?.text.trimEnd() ?? "";
-  return (
-    <Link to={chamberPage(chamber.id, "activity")} class="plain">
-      <Working text={text.slice(text.lastIndexOf("\n") + 1) || "Working"} />
-    </Link>
   );
 }

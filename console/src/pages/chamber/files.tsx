@@ -48,7 +48,7 @@ export function Files({ chamber: { id, name }, path }: { chamber: Chamber; path:
     );
   const file = (text: string | undefined) => (
     <>
-      <Attachment chamber={id} path={path} />
+      <Attachment key={path} chamber={id} path={path} />
       {text && (
         <div class="panel document">
           {baseName(path).endsWith(".md") ? <Markdown text={text} chamber={id} /> : <pre>{text}</pre>}

@@ -7,7 +7,7 @@ import type { Chamber, Config } from "../../api/types";
 import { moment } from "../../lib/format";
 import { useAction, useResource } from "../../lib/hooks";
 import { BackLink, Dialog, Field, IconButton, Submit } from "../../ui/controls";
-import { Failure } from "../../ui/states";
+import { Failure, WithCode } from "../../ui/states";
 import { Emblem, StateLine } from "../../ui/status";
 import { Access } from "../access";
 import { Figure } from "../overview";
@@ -120,7 +120,7 @@ function Facts({ chamber }: { chamber: Chamber }) {
           ([label, value]) =>
             value && (
               <Figure key={label} label={label}>
-                {value}
+                <WithCode text={value} />
               </Figure>
             ),
         )}
@@ -128,7 +128,9 @@ function Facts({ chamber }: { chamber: Chamber }) {
       {chamber.warnings?.map((warning) => (
         <div key={warning} class="callout warn">
           <TriangleAlert size={18} />
-          <p>{warning}</p>
+          <p>
+            <WithCode text={warning} />
+          </p>
         </div>
       ))}
     </>

@@ -29,7 +29,11 @@ export function Todos({ chamber }: { chamber: Chamber }) {
         <p>{todo.text}</p>
         <small>{schedule(todo)}</small>
       </div>
-      <IconButton icon={Trash2} label={`Remove: ${todo.text}`} onClick={() => change("DELETE", `${todo.id}`)} />
+      <IconButton
+        icon={Trash2}
+        label={`Remove: ${todo.text}`}
+        onClick={() => (todo.done || confirm(`Remove "${todo.text}"?`)) && change("DELETE", `${todo.id}`)}
+      />
     </li>
   );
   return (
@@ -61,7 +65,9 @@ export function Todos({ chamber }: { chamber: Chamber }) {
 }
 
 function schedule({ at, every, urgent, turn }: Todo): string {
-  return [turn && "due", at && moment(at), every && `every ${every}`, urgent && "urgent"].filter(Boolean).join(" · ");
+  return [turn && "due", at && moment(at), every && `repeats: ${every}`, urgent && "urgent"]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 function AddTodo({ path, timezone, onAdded }: { path: string; timezone: string | undefined; onAdded(): void }) {
@@ -80,7 +86,7 @@ function AddTodo({ path, timezone, onAdded }: { path: string; timezone: string |
           type="text"
           class="grow"
           aria-label="New TODO"
-          placeholder="Add something for the agent to do"
+          placeholder="Add a TODO"
           required
           value={todo.text}
           onInput={(event) => setTodo({ ...todo, text: event.currentTarget.value })}
