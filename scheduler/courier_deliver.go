@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"cryochamber/internal/chamber"
@@ -70,15 +68,36 @@ func (k *Keeper) Deliver(ctx context.Context) error {
 }
 
 // serveChannels works on all channels at once, so that a slow one holds up no other.
-func (k *Keeper) serveChannels(ctx context.Context, q queue, config chamber.Config, reachable bool) error {
-	channels := slices.Collect(maps.Values(q.channels(config)))
-	errs := make([]error, len(channels))
-	var servers sync.WaitGroup
-	for i, c := range channels {
-		servers.Go(func() { errs[i] = k.serve(ctx, config, c, reachable) })
+// It keeps looking for parcels meanwhile: some back ends start no run beside this one.
+func (k *Keeper) serveChannels(ctx context.Context, q queue, config chamber.Config, reachable bool) (err error) {
+	type result struct {
+		key string
+		err error
 	}
-	servers.Wait()
-	return errors.Join(append(errs, ctx.Err())...)
+	busy, results := map[string]bool{}, make(chan result)
+	startIdle := func() {
+		for key, c := range q.channels(config) {
+			if !busy[key] && q.Outages[key].isOver(when.Now()) {
+				busy[key] = true
+				go func() { results <- result{key, k.serve(ctx, config, c, reachable)} }()
+			}
+		}
+	}
+	look := time.NewTicker(time.Second)
+	defer look.Stop()
+	for startIdle(); len(busy) > 0; {
+		select {
+		case r := <-results:
+			delete(busy, r.key)
+			err = errors.Join(err, r.err)
+		case <-look.C:
+			if err == nil && ctx.Err() == nil {
+				q, err = k.readQueue()
+				startIdle()
+			}
+		}
+	}
+	return errors.Join(err, ctx.Err())
 }
 
 // serve makes tries on a channel while one is due, unless another run is at it.
