@@ -144,6 +144,9 @@ func (k *Keeper) read(v *view) (err error) {
 	if v.State, err = c.State(); err != nil {
 		return err
 	}
+	if metBy := v.record.Demand.MetBy; metBy > 0 && v.State.Session >= metBy {
+		v.Demand = ""
+	}
 	if v.Todos, err = c.Todos(); err != nil {
 		return err
 	}

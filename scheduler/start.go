@@ -220,10 +220,12 @@ func (k *Keeper) install(ctx context.Context, plan *startPlan, before host.Recor
 	if err := host.SaveEnv(k.Entry.EnvFile(), plan.env); err != nil {
 		return err
 	}
-	now, owed := when.Now().In(plan.config.Zone(plan.record.TZ)), false
+	now := when.Now().In(plan.config.Zone(plan.record.TZ))
+	var demand host.Demand
 	if err := k.Chamber.Update(func(tx *chamber.Tx) error {
-		running := tx.Run != nil && k.Chamber.RunLock().Held()
-		owed = (tx.Complete || !tx.Asleep) && !running
+		if running := tx.Run != nil && k.Chamber.RunLock().Held(); (tx.Complete || !tx.Asleep) && !running {
+			demand = host.Demand{Trigger: policy.ByStart, At: now, MetBy: tx.Session + 1}
+		}
 		tx.Overrides, tx.Complete = chamber.Overrides(plan.record.Overrides), false
 		// Time spent stopped is the owner's doing, and no cause for alarm.
 		if tx.Alert != nil && !before.Active {
@@ -237,8 +239,8 @@ func (k *Keeper) install(ctx context.Context, plan *startPlan, before host.Recor
 		p := plan.record
 		record.Dir, record.Active, record.Backend, record.Binary, record.TZ = k.Chamber.Dir, true, p.Backend, p.Binary, p.TZ
 		record.Settings, record.Held, record.Overrides, record.Trouble = p.Settings, p.Held, p.Overrides, host.Trouble{}
-		if owed && record.Demand.Trigger == "" {
-			record.Demand = host.Demand{Trigger: policy.ByStart, At: now}
+		if demand.Trigger != "" && record.Demand.Trigger != policy.ByOwner {
+			record.Demand = demand
 		}
 		return nil
 	})

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"syscall"
 	"time"
@@ -81,6 +82,8 @@ func Run(ctx context.Context, spec Spec) (Result, error) {
 	if err != nil {
 		return Failed(fmt.Errorf("cannot start the agent: %w", err)), nil
 	}
+	// From here on the garbage is the agent's output, of which there can be any amount.
+	defer debug.SetGCPercent(debug.SetGCPercent(25))
 	spec.Started(agent.family.Head)
 	ending := supervise(ctx, spec, agent, output)
 	if ending != Exited && spec.Command.Traits().WantsInterrupt {

@@ -37,7 +37,7 @@ func captures(pattern, text string) (all []string) {
 func grammar(m *rig.Machine, words ...string) map[string][]string {
 	help, path := m.Run(words[0], append(slices.Clone(words[1:]), "--help")...), strings.Join(words, " ")
 	all := map[string][]string{path: captures(`(?m)^  (?:-., |    )(--[a-z-]+)`, help)}
-	if _, commands, ok := strings.Cut(help, "\nCommands:\n"); ok {
+	if _, commands, _ := strings.Cut(help, "\nFlags:\n"); strings.Contains(help, "<command>") {
 		prefix := strings.Join(append(slices.Clone(words[1:]), ""), " ")
 		for _, name := range captures(`(?m)^  (?:`+prefix+`)?([a-z]+)\b`, commands) {
 			for command, flags := range grammar(m, append(slices.Clone(words), name)...) {
@@ -56,7 +56,7 @@ func TestCommands(t *testing.T) {
 			t.Fatalf("%s's help gives only %v", program, commands)
 		}
 		for command, flags := range commands {
-			if !strings.Contains(manual, command) {
+			if short := strings.TrimPrefix(command, program+" "); !strings.Contains(manual, command) && !strings.Contains(manual, "`"+short) {
 				t.Errorf("%s.md lacks %q", name, command)
 			}
 			for _, flag := range flags {
@@ -123,9 +123,10 @@ func TestKeys(t *testing.T) {
 }
 
 func TestLinks(t *testing.T) {
+	code := regexp.MustCompile("`[^`]*`")
 	pages, _ := filepath.Glob("../../docs/*.md")
 	for _, file := range append(pages, "../../README.md") {
-		for _, target := range captures(`\]\(([^):#]+)(?:#[^)]*)?\)`, page(t, strings.TrimPrefix(file, "../../"))) {
+		for _, target := range captures(`\]\(([^):#]+)(?:#[^)]*)?\)`, code.ReplaceAllString(page(t, strings.TrimPrefix(file, "../../")), "")) {
 			if _, err := os.Stat(filepath.Join(filepath.Dir(file), target)); err != nil {
 				t.Errorf("%s links to %s, which is not there", file, target)
 			}

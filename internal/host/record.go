@@ -57,6 +57,8 @@ type Overrides struct {
 type Demand struct {
 	Trigger string    `json:"trigger"`
 	At      time.Time `json:"at"`
+	// MetBy, if set, is a session that meets it, whatever that one starts for.
+	MetBy int `json:"met_by,omitzero"`
 }
 
 // Agent identifies a session's processes.

@@ -73,26 +73,17 @@ func connect(ctx context.Context) (*manager, error) {
 		runtimeDir = "/run/user/" + uid
 	}
 	address := "unix:path=" + dbus.EscapeBusAddressValue(filepath.Join(runtimeDir, "systemd", "private"))
-	m := &manager{}
-	keep := func() {}
-	var err error
-	m.Conn, err = sd.NewConnection(func() (*dbus.Conn, error) {
-		bus, err := dbus.Dial(address)
-		if err != nil {
-			return nil, err
-		}
-		stop, earlier := context.AfterFunc(ctx, func() { _ = bus.Close() }), keep
-		keep = func() { stop(); earlier() }
-		if m.bus == nil {
-			m.bus = bus
-		}
-		return bus, bus.Auth([]dbus.Auth{dbus.AuthExternal(uid)})
-	})
+	bus, err := dbus.Dial(address)
 	if err != nil {
 		return nil, err
 	}
-	keep()
-	return m, nil
+	defer context.AfterFunc(ctx, func() { _ = bus.Close() })()
+	if err := bus.Auth([]dbus.Auth{dbus.AuthExternal(uid)}); err != nil {
+		return nil, errors.Join(err, bus.Close())
+	}
+	// One connection for calls and signals: this socket sends every signal to each.
+	conn, err := sd.NewConnection(func() (*dbus.Conn, error) { return bus, nil })
+	return &manager{conn, bus}, err
 }
 
 // unitDir is where the manager looks for the user's units. Its XDG_CONFIG_HOME
