@@ -66,7 +66,10 @@ func newBrowser(t testing.TB, size screen) *browser {
 	}
 	messages := chromedp.Console(ctx)
 	go func() {
-		for message := range messages {
+		for message, err := range messages {
+			if err != nil {
+				return // the browser has closed
+			}
 			b.mu.Lock()
 			b.messages = append(b.messages, message)
 			b.mu.Unlock()

@@ -55,18 +55,18 @@ func furnish(h hub) {
 		{"release-watch", `echo '$ gh run list --branch release/4.2'; echo 'completed  success  nightly  11m40s'
 cryo-agent note --keep 'The clock test is flaky: run it again before reporting.'
 cryo-agent note 'Nightly is green. Asked about the tag.'
-cryo-agent todo add 'Check the staging deploy' --at '+5 hours'
+cryo-agent todo add 'Check staging' --at '+90 minutes'
 cryo-agent todo add 'Send the weekly summary' --every '0 9 * * 5'
 cryo-agent send --question 'All checks pass on release/4.2. Shall I tag v4.2.0 now, or wait for the docs review?'
 ` + hibernate("+95 minutes", "Nightly is green; waiting for a word on the tag."), "sleeping", 11, 2 * time.Hour, 0.11},
-		{"morning-briefing", "cryo-agent send 'Five things today.'\ncryo-agent todo add 'Write the briefing' --at '+8 hours'\n" +
+		{"morning-briefing", "cryo-agent send 'Five things today.'\ncryo-agent todo add 'Next briefing' --at '+8 hours'\n" +
 			hibernate("+9 hours", "Sent the briefing: five items, two on battery recycling."), "sleeping", 6, 15 * time.Hour, 0.24},
 		{"flaky-tests", "echo 'Running the suite, pass 14 of 50'; exec sleep 600\n", "running", 7, 3 * time.Hour, 0.38},
-		{"flat-hunt", hibernate("+25 minutes", "Looked at 14 new listings. None is under budget with a balcony."), "sleeping", 26, 55 * time.Minute, 0.02},
+		{"flat-hunt", "cryo-agent todo add 'New listings' --at '+25 minutes'\n" + hibernate("+1 hour", "Looked at 14 new listings. None is under budget with a balcony."), "sleeping", 26, 55 * time.Minute, 0.02},
 		{"spanish-coach", "cryo-agent todo add 'Evening quiz' --at '+5 hours'\n" + hibernate("+6 hours", "Nine of ten on the past tense. Subjunctive next."), "sleeping", 4, 8 * time.Hour, 0.05},
 		{"tax-receipts", "cryo-agent hibernate --complete --summary 'All 212 receipts are sorted and totalled.'\n", "complete", 3, 5 * time.Hour, 0.3},
 	} {
-		dir, agent := h.dir(c.name), "agent-"+c.name[:4]
+		dir, agent := h.dir(c.name), c.name+".sh"
 		h.Write(h.Bin+"/"+agent, "#!/bin/sh\n"+c.script)
 		h.Run("cryo", "init", dir, "--agent", agent)
 		files, err := chamber.At(dir)

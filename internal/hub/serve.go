@@ -74,7 +74,7 @@ func (h Hub) serve(ctx context.Context, listener net.Listener, idle time.Duratio
 		// From here on connections queue for the next hub. Shutdown would drop one
 		// that was accepted a moment ago, so that is answered first.
 		_ = listener.Close()
-		<-ended
+		<-ended //nolint:errcheck // it says that the listener is closed
 		endStreams()
 		<-busy.quietFor(context.WithoutCancel(ctx), time.Millisecond)
 	}

@@ -143,7 +143,7 @@ func (w *Watcher) run(ctx context.Context) {
 			return
 		case event := <-events:
 			w.handle(event)
-		case <-overflows:
+		case <-overflows: //nolint:errcheck // whatever the cause, events may have been lost
 			w.publish("", nil)
 		case <-tick.C:
 			w.poll()
