@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"cryochamber/internal/chamber"
@@ -55,7 +56,12 @@ func (k *Keeper) dispatchUnstored(ctx context.Context, m chamber.Message) bool {
 	m.Name, m.Time = m.Key, when.Now()
 	record, _ := k.Entry.Record()
 	config, _ := k.courierSettings(record)
-	return len(config.Notify) > 0 && k.handOver(ctx, k.wrap(config, m)...)
+	parcels := k.wrap(config, m)
+	if len(parcels) == 0 {
+		return false
+	}
+	// On a full disk there is no queue either, and this wake has nothing better to do.
+	return k.handOver(ctx, parcels...) || slices.Contains(k.sendNow(ctx, notifyChannels(config), parcels[0]), nil)
 }
 
 // heartbeat is called at each session's start, success and failure.

@@ -71,14 +71,15 @@ func actionChannels(config chamber.Config, action, target string) []channel {
 // adoptSavedEnv gives this process the owner's PATH, proxies and certificates.
 func (k *Keeper) adoptSavedEnv() {
 	saved, _ := k.SavedEnv() // the OS's variables serve most channels
-	for _, name := range saved.Names() {
-		_ = os.Setenv(name, saved.Get(name))
+	for _, name := range append([]string{"PATH"}, notify.NetworkVariables...) {
+		if value := saved.Get(name); value != "" {
+			_ = os.Setenv(name, value)
+		}
 	}
 }
 
 // testChannels sends a test to each of the owner's channels.
 func (k *Keeper) testChannels(ctx context.Context, config chamber.Config) []Diagnosis {
-	k.adoptSavedEnv()
 	test := parcel{Beat: notify.BeatSuccess, Message: notify.Message{
 		ID: "test", Chamber: k.Chamber.Name(), Kind: notify.KindNotice, Time: when.Now(),
 		Subject: "A test", Body: "This is a test from `cryo doctor --notify`. Nothing is wrong.",
@@ -90,17 +91,25 @@ func (k *Keeper) testChannels(ctx context.Context, config chamber.Config) []Diag
 	if len(channels) == 0 {
 		return []Diagnosis{{Check: "notify", Grade: Warning, Detail: "there is nothing to test; set `notify` in cryo.toml"}}
 	}
-	all := make([]Diagnosis, len(channels))
+	var all []Diagnosis
+	for i, err := range k.sendNow(ctx, channels, test) {
+		all = append(all, verdict("notify", "sent a test to "+channels[i].name, err))
+	}
+	return all
+}
+
+// sendNow tries each channel once, past the queue, and returns each one's error.
+func (k *Keeper) sendNow(ctx context.Context, channels []channel, p parcel) []error {
+	k.adoptSavedEnv()
+	errs := make([]error, len(channels))
 	var senders sync.WaitGroup
 	for i, c := range channels {
 		senders.Go(func() {
-			err := c.send(ctx, test)
-			if err != nil {
-				err = fmt.Errorf("%s: %w", c.name, err)
+			if err := c.send(ctx, p); err != nil {
+				errs[i] = fmt.Errorf("%s: %w", c.name, err)
 			}
-			all[i] = verdict("notify", "sent a test to "+c.name, err)
 		})
 	}
 	senders.Wait()
-	return all
+	return errs
 }

@@ -37,12 +37,7 @@ func (k *Keeper) Deliver(ctx context.Context) error {
 	if !disk.Exists(k.queueFile()) {
 		return k.removeCourier(ctx, installed) // the chamber has been forgotten
 	}
-	record, q, err := k.courierState()
-	if err != nil {
-		// The next wake rings again; an error would repeat every ten seconds.
-		return k.Entry.Report(deliveryReporter, "notifications cannot be sent: "+err.Error())
-	}
-	if q.Job != (courierJob{}) {
+	if q, _ := k.readQueue(); q.Job != (courierJob{}) {
 		installed = q.Job
 	}
 	backend, job, err := k.openCourier(installed)
@@ -50,26 +45,35 @@ func (k *Keeper) Deliver(ctx context.Context) error {
 		return err
 	}
 	k.adoptSavedEnv()
-	for {
-		config, err := k.courierSettings(record)
-		if err != nil {
-			return err
-		}
-		if err := k.serveChannels(ctx, q, config, len(config.Notify) > 0 || record.Chat); err != nil {
-			return err
-		}
-		if again, err := k.restCourier(ctx, backend, job, installed); err != nil || !again {
-			return err
-		}
-		if record, q, err = k.courierState(); err != nil {
-			return err
+	for again := true; again && err == nil; {
+		if err = k.serveChannels(ctx); err == nil {
+			again, err = k.restCourier(ctx, backend, job, installed)
 		}
 	}
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	_ = k.Entry.Report(deliveryReporter, "notifications cannot be sent: "+err.Error()) // the disk may be the cause
+	next := when.Now().Add(time.Minute)
+	if armErr := backend.Arm(ctx, job, next); armErr != nil {
+		return errors.Join(err, armErr)
+	}
+	_, err = backend.Settle(ctx, job, next)
+	return err
 }
 
 // serveChannels works on all channels at once, so that a slow one holds up no other.
 // It keeps looking for parcels meanwhile: some back ends start no run beside this one.
-func (k *Keeper) serveChannels(ctx context.Context, q queue, config chamber.Config, reachable bool) (err error) {
+func (k *Keeper) serveChannels(ctx context.Context) error {
+	record, q, err := k.courierState()
+	if err != nil {
+		return err
+	}
+	config, err := k.courierSettings(record)
+	if err != nil {
+		return err
+	}
+	reachable := len(config.Notify) > 0 || record.Chat
 	type result struct {
 		key string
 		err error
@@ -132,6 +136,10 @@ func (o outage) isOver(now time.Time) bool {
 
 // try sends parcels through a channel in order, and records how that went.
 func (k *Keeper) try(ctx context.Context, c channel, parcels []parcel, failures int, reachable bool) error {
+	// What cannot be marked as sent, as on a full disk, would be sent at every try.
+	if _, err := k.updateQueue(func(q *queue) { q.Tries++ }); err != nil {
+		return err
+	}
 	var cause error
 	skips := min(failures, maxSkips)
 	for _, p := range parcels {

@@ -27,6 +27,8 @@ type queue struct {
 	Seen    *bookmark `json:"seen"`
 	Serial  int       `json:"serial"`
 	Parcels []parcel  `json:"parcels,omitzero"`
+	// Tries counts the tries on all channels.
+	Tries int `json:"tries,omitzero"`
 	// Outages are by the channel's key.
 	Outages map[string]outage `json:"outages,omitzero"`
 	Job     courierJob        `json:"job,omitzero"`
@@ -109,7 +111,7 @@ func (k *Keeper) endOfOutbox() *bookmark {
 // sentSince returns the outbox's messages after a bookmark, and the new one. A
 // chamber that cannot be read has no news: the wake reports that itself.
 func (k *Keeper) sentSince(seen bookmark) ([]chamber.Message, bookmark) {
-	if k.Chamber.Present() != nil {
+	if k.Chamber.Present() != nil || k.Chamber.Sealed() != nil {
 		return nil, seen
 	}
 	messages, count, err := k.Chamber.SentAfter(max(seen.Count-1, 0))

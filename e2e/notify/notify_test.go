@@ -259,3 +259,16 @@ func freeAddress(t *testing.T) string {
 	defer listener.Close()
 	return listener.Addr().String()
 }
+
+func TestANoticeThatTheChamberCannotStoreStillGoesOut(t *testing.T) {
+	t.Parallel()
+	m, web := rig.New(t, rig.Systemd), notifytest.NewWeb(t)
+	m.Chamber(dir, list("notify", generic(web)))
+	m.Cryo(dir, "start")
+	m.AwaitStatus(dir, "state=sleeping", "session=1")
+	m.Eventually(m.NoProcesses)
+	must(t, os.RemoveAll(m.Path(dir+"/.cryo")))
+	m.Write(dir+"/.cryo", "a file in the place of the directory")
+	m.Write(dir+"/messages/inbox/hello.md", "hello")
+	m.Eventually(exactly(bodies(web), "The chamber cannot go on"))
+}

@@ -1,6 +1,7 @@
 package zulip
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -128,7 +129,7 @@ func killAtSync(t *testing.T, cmd *exec.Cmd, n int) bool {
 	for {
 		var status unix.WaitStatus
 		thread, err := unix.Wait4(-pid, &status, unix.WALL, nil)
-		if err == unix.EINTR { //nolint:errorlint // a bare errno
+		if errors.Is(err, unix.EINTR) {
 			continue
 		}
 		must(t, err)

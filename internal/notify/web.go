@@ -11,6 +11,10 @@ import (
 	"strings"
 )
 
+// NetworkVariables name the proxies and certificates that Go's clients use. A job
+// does not get them from the OS.
+var NetworkVariables = []string{"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"}
+
 // Beat is a moment in a session that a heartbeat reports.
 type Beat string
 

@@ -19,6 +19,7 @@ import (
 	"cryochamber/internal/host"
 	"cryochamber/internal/text"
 	"cryochamber/internal/zulip/zuliptest"
+	"cryochamber/units"
 )
 
 const topic = "cryochamber"
@@ -394,4 +395,49 @@ func TestAnOutboxThatIsALinkIsNotPosted(t *testing.T) {
 		t.Error("no error")
 	}
 	b.wantPosts()
+}
+
+func TestAMessageThatTheAgentHasDealtWithIsNotPulledAgain(t *testing.T) {
+	b := linked(t)
+	b.server.Say(zuliptest.Owner, topic, "once")
+	b.tick()
+	name := b.inbox()[0].Name
+	must(t, os.Rename(b.chamber.Path(chamber.InboxDir, name), b.chamber.Path(chamber.InboxDir, "archive", name)))
+	_, err := b.link(Setup{History: true})
+	must(t, err)
+	b.tick()
+	b.wantInbox()
+}
+
+func TestAttachmentsGoOut(t *testing.T) {
+	b := linked(t)
+	m := chamber.Message{Subject: "Week 1", Body: "Here."}
+	for _, content := range []string{"report", "# private settings\n"} {
+		file, err := b.chamber.Attach("a.txt", "", strings.NewReader(content))
+		must(t, err)
+		m.Attachments = append(m.Attachments, file)
+	}
+	_, err := b.chamber.Post(chamber.Outbox, m)
+	must(t, err)
+	b.tick()
+	b.wantPosts(fmt.Sprintf("**Week 1**\n\nHere.\n\n[%s](/user_uploads/2/00/token/%[1]s)\n\n%s (not attached: it is private)",
+		filepath.Base(m.Attachments[0]), filepath.Base(m.Attachments[1])))
+}
+
+func TestTheJobOutlastsAMissingChamberForAWeek(t *testing.T) {
+	b := linked(t)
+	must(t, os.RemoveAll(b.chamber.Dir))
+	before := b.server.Requests()
+	for _, want := range []bool{true, true, false} {
+		p, err := b.newPass()
+		must(t, err)
+		p.link.Schedule = &schedule{}
+		if keep, err := p.scheduled(t.Context(), nil, units.Job{}); keep != want || err != nil {
+			t.Fatalf("got %v, %v; want %v", keep, err, want)
+		}
+		b.clock = b.clock.Add(missingLimit / 2)
+	}
+	if b.server.Requests() != before || disk.Exists(b.chamber.Dir) {
+		t.Error("a pass polled, or made the directory again")
+	}
 }

@@ -1,6 +1,10 @@
 package zulip
 
 import (
+	"bytes"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
 	"encoding/pem"
 	"net/http"
 	"os"
@@ -85,6 +89,24 @@ func TestWhomTheClientTrusts(t *testing.T) {
 		if _, err := client.me(t.Context()); (err == nil) != c.want {
 			t.Errorf("%s: got %v", name, err)
 		}
+	}
+}
+
+func TestTheKnownRootGivesWayToANewOne(t *testing.T) {
+	public, private, err := ed25519.GenerateKey(nil)
+	must(t, err)
+	old, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, public, private)
+	must(t, err)
+	server, root := zuliptest.NewTLS(t), knownRoot{old, time.Now()}
+	client, err := newClient(accountOf(t, server), &root, time.Now())
+	must(t, err)
+	system := x509.NewCertPool()
+	system.AddCert(server.Certificate())
+	client.transport.(*transport).full.TLSClientConfig.RootCAs = system
+
+	_, err = client.send(t.Context(), Topic{StreamID: zuliptest.StreamID, Name: "t"}, "hello")
+	if must(t, err); len(server.BotTexts()) != 1 || !bytes.Equal(root.DER, server.Certificate().Raw) {
+		t.Errorf("posted %q; or the new root was not kept", server.BotTexts())
 	}
 }
 

@@ -165,7 +165,7 @@ func (b *Bridge) Run(ctx context.Context) error {
 			_ = b.entry.Report(reporter, "Zulip sync cannot run: "+err.Error()) // the disk may be the cause
 		}
 		if !keep {
-			return backend.Remove(ctx, job)
+			return err
 		}
 		if again, err = backend.Settle(ctx, job, time.Time{}); err != nil {
 			return err
@@ -175,7 +175,7 @@ func (b *Bridge) Run(ctx context.Context) error {
 }
 
 // takeTurn makes one pass, unless another run already waits to make one. keep is
-// false when the job has no more work.
+// false when the job had no more work and was removed.
 func (b *Bridge) takeTurn(ctx context.Context, backend platform.Backend, job units.Job) (keep bool, err error) {
 	leaveQueue, err := disk.FileLock(b.entry.Path(nextLockFile)).Try()
 	if leaveQueue == nil {
@@ -189,7 +189,10 @@ func (b *Bridge) takeTurn(ctx context.Context, backend platform.Backend, job uni
 		if err != nil {
 			return err
 		}
-		keep, err = p.scheduled(ctx, backend, job)
+		// Under the lock, or it could take away what a sync has just installed.
+		if keep, err = p.scheduled(ctx, backend, job); !keep {
+			err = errors.Join(err, backend.Remove(ctx, job))
+		}
 		return err
 	})
 	return keep, err

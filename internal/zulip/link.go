@@ -22,6 +22,7 @@ import (
 	"cryochamber/internal/chamber"
 	"cryochamber/internal/disk"
 	"cryochamber/internal/host"
+	"cryochamber/internal/notify"
 	"cryochamber/internal/text"
 	"cryochamber/internal/when"
 )
@@ -249,7 +250,7 @@ func (b *Bridge) discover(ctx context.Context, setup Setup) (link Link, newest i
 // networkVariables returns what a pass needs of the shell's environment, which the OS does not give it.
 func networkVariables() map[string]string {
 	variables := map[string]string{}
-	for _, name := range []string{"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"} {
+	for _, name := range notify.NetworkVariables {
 		if value := os.Getenv(name); value != "" {
 			variables[name] = value
 		}

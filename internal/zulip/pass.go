@@ -160,7 +160,7 @@ func (at progress) problem(now time.Time, grace time.Duration) string {
 		return fmt.Sprintf("Zulip refused the bot's credentials (%s), so sync has stopped; run `cryo-zulip init` with a fresh zuliprc", at.LockedOut)
 	}
 	if at.Trouble.Count > 0 && now.Sub(at.Trouble.Since) >= grace {
-		return fmt.Sprintf("Zulip sync has been failing since %s and is being retried: %s", when.Stamp(at.Trouble.Since), at.Trouble.Cause)
+		return fmt.Sprintf("Zulip sync has been failing since %s: %s", when.Stamp(at.Trouble.Since), at.Trouble.Cause)
 	}
 	aside := slices.DeleteFunc(slices.Sorted(maps.Keys(at.Drafts)), func(name string) bool { return at.Drafts[name].Refusal == "" })
 	if len(aside) > 0 {

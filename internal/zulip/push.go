@@ -34,9 +34,8 @@ type draft struct {
 }
 
 func (b *Bridge) outbox() ([]chamber.Entry, error) {
-	// The agent could make it a link to any of the owner's directories.
-	if dir := b.chamber.Resolve(chamber.OutboxDir); dir != b.chamber.Path(chamber.OutboxDir) {
-		return nil, fmt.Errorf("%s is a link to %s, whose files are not posted; make it a plain directory", chamber.OutboxDir, dir)
+	if err := b.chamber.Sealed(); err != nil {
+		return nil, err
 	}
 	listing, err := b.chamber.List(chamber.Outbox)
 	return listing.Entries, err

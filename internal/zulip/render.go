@@ -1,6 +1,7 @@
 package zulip
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -16,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cryochamber/internal/chamber"
+	"cryochamber/internal/disk"
 	"cryochamber/internal/text"
 )
 
@@ -128,12 +130,13 @@ func readShareable(c chamber.Chamber, file string) ([]byte, error) {
 	if err != nil || !info.Mode().IsRegular() {
 		return nil, errors.New("it is not a regular file")
 	}
-	if config, err := os.Stat(c.Path(chamber.ConfigFile)); err == nil && os.SameFile(info, config) {
-		return nil, errPrivate
-	}
 	data, err := io.ReadAll(io.LimitReader(opened, chamber.MaxAttachment+1))
 	if len(data) > chamber.MaxAttachment {
 		return nil, errTooLarge
+	}
+	// A hard link, or the copy that --attach makes.
+	if config, _ := disk.Read(c.Path(chamber.ConfigFile), chamber.MaxAttachment); len(config) > 0 && bytes.Equal(data, config) {
+		return nil, errPrivate
 	}
 	return data, err
 }
