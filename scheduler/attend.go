@@ -77,8 +77,11 @@ func (r *round) settleWork(hibernate *chamber.Hibernate) {
 	}
 	// If either fails, the next session is shown the same changes again.
 	r.settled = hibernate.Count
-	_ = r.Chamber.FilesSeen(r.files)
-	if checks, err := r.Chamber.Checks(r.Config); err == nil && !r.continues && checks.Acknowledge(r.Config.Checks) {
+	serves := r.latest.Run.Serves(false)
+	if serves || !r.FilesChanged {
+		_ = r.Chamber.FilesSeen(r.files)
+	}
+	if checks, err := r.Chamber.Checks(r.Config); err == nil && serves && checks.Acknowledge(r.Config.Checks) {
 		_ = r.Chamber.SaveChecks(checks)
 	}
 }

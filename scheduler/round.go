@@ -121,11 +121,16 @@ func (r *round) agentKey() string {
 }
 
 func (r *round) prompt() (string, []chamber.Entry) {
-	return session.Prompt(session.Briefing{
+	briefing := session.Briefing{
 		Chamber: r.Chamber, Config: r.Config, Workdir: r.Workdir(r.Config), State: r.State, Session: r.number, Now: r.now(),
 		Reasons: r.due.Reasons, Notices: r.notices(), Todos: r.Todos, Checks: r.Checks, Files: r.files, Inbox: r.inbox,
 		FollowUp: r.continues && r.resume.ID != "",
-	})
+	}
+	if r.due.Quiet || r.continues {
+		// They get a session of their own.
+		briefing.Checks, briefing.Files.Changed = nil, nil
+	}
+	return session.Prompt(briefing)
 }
 
 func (r *round) notices() (notices []string) {
@@ -182,10 +187,10 @@ func (r *round) begin(o offer) (string, error) {
 	usage := r.Usage.Started(r.due.ByMessage, started)
 	prompt, shown := r.prompt()
 	run := &chamber.Run{
-		Token: r.token, Trigger: r.due.Trigger, Started: started, Continues: r.continues,
+		Token: r.token, Trigger: r.due.Trigger, Started: started, Continues: r.continues, Quiet: r.due.Quiet,
 		Terms: r.terms(usage), Inbox: r.Mail, KnownTodo: chamber.HighestTodo(r.Todos),
 	}
-	if r.State.NextWake.After(started) {
+	if r.State.NextWake.After(started) || !run.Serves(false) {
 		run.Carried = r.State.NextWake.Time
 	}
 	for _, file := range shown {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"time"
@@ -116,6 +117,11 @@ func (k *Keeper) planStart(ctx context.Context, options StartOptions) (*startPla
 	}
 	if _, err := k.Chamber.Todos(); err != nil {
 		return nil, err
+	}
+	// The original's daemon takes none of our locks, so two agents would run.
+	if daemon, err := new(net.Dialer).DialContext(ctx, "unix", k.Chamber.Path(chamber.PrivateDir, "cryo.sock")); err == nil {
+		_ = daemon.Close()
+		return nil, errors.New("the Rust original's daemon still runs this chamber; stop it first")
 	}
 	if _, err := k.Host.Settings(); err != nil {
 		return nil, err

@@ -15,6 +15,7 @@ import (
 	"cryochamber/internal/chamber"
 	"cryochamber/internal/host"
 	"cryochamber/internal/text"
+	"cryochamber/internal/tomlfile"
 	"cryochamber/internal/when"
 	"cryochamber/platform"
 	"cryochamber/scheduler/policy"
@@ -203,7 +204,7 @@ func (k *Keeper) describe() Status {
 		s.State, s.busy, s.next = Sleeping, k.Chamber.RunLock().Held(), record.Trouble.Retry
 	}
 	switch {
-	case errors.Is(k.Chamber.Present(), chamber.ErrMissing):
+	case err != nil && errors.Is(k.Chamber.Present(), chamber.ErrMissing):
 		s.State, s.Reason = Missing, "the directory is gone, or its disk is not mounted"
 		s.Problems = append(s.Problems, "there is no chamber in "+s.Dir+"; bring it back, or forget it with `cryo doctor --fix`")
 	case err != nil:
@@ -286,7 +287,8 @@ func (k *Keeper) describeProblems(s *Status, v *view) {
 	for _, reporter := range slices.Sorted(maps.Keys(record.Problems)) {
 		s.Problems = append(s.Problems, record.Problems[reporter])
 	}
-	if record.Dir != "" {
+	// Most of the time the file is the accepted text, and need not be parsed again.
+	if source, _ := tomlfile.Read(k.Chamber.Path(chamber.ConfigFile)); record.Dir != "" && (source != record.Settings || source == "") {
 		if o := k.offer(record); o.problem(record) != "" {
 			s.Problems = append(s.Problems, o.problem(record))
 		} else if o.differs && record.Active {

@@ -40,6 +40,8 @@ func Service(job Job) []byte {
 		"KillMode", "mixed",
 		"TimeoutStopSec", "15",
 		"OOMPolicy", "continue",
+		// Or each template would get a slice of its own, which outlives it.
+		"Slice", "app.slice",
 		"Restart", "on-failure",
 		"RestartSec", "10",
 	)...)

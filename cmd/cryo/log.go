@@ -22,12 +22,16 @@ func (c logCommand) Run(g *grammar, k *scheduler.Keeper) error {
 	if err := k.Require(); err != nil {
 		return err
 	}
-	lines := []string{}
+	const longestEvent = 1 << 10
+	lines, window := []string{}, int64(disk.LogLimit)
+	if c.Last > 0 {
+		window = min(window, min(int64(c.Last)+1, window)*longestEvent)
+	}
 	for _, part := range k.Chamber.EventLog().Parts() {
 		if c.Last > 0 && len(lines) >= c.Last {
 			break
 		}
-		data, _, err := disk.Log(part).ReadFrom(-disk.LogLimit, disk.LogLimit)
+		data, _, err := disk.Log(part).ReadFrom(-window, window)
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -65,6 +66,10 @@ func run(args []string) int {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
+	if slices.Contains(args, "--stdin") {
+		// A read cannot be cancelled, and such a command has nothing to clean up.
+		signal.Reset()
+	}
 	var g grammar
 	parser := cli.New("cryo", description, &g, kong.BindTo(ctx, (*context.Context)(nil)), kong.BindToProvider(g.open))
 	complete(parser)

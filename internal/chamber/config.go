@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -177,13 +176,16 @@ func (c Chamber) ReadConfig() (Config, string, error) {
 // Watched resolves watch_dirs into the inbox, if it is among them, and the others.
 func (c Chamber) Watched(config Config) (inbox, others []string, err error) {
 	for _, written := range config.WatchDirs {
-		dir := c.Resolve(written)
+		dir := c.Path(InboxDir) // no symlink: see Sealed
+		if written != InboxDir {
+			dir = c.Resolve(written)
+		}
 		switch {
 		case dir == c.Dir || strings.HasPrefix(dir+"/", c.Path(PrivateDir)+"/"):
 			return nil, nil, fmt.Errorf("%s: watch_dirs cannot hold %q, since every wake writes there; watch a subdirectory of the chamber", ConfigFile, written)
 		case strings.ContainsAny(dir, "\r\n\x00"):
 			return nil, nil, fmt.Errorf("%s: watch_dirs cannot hold %q, since it has a newline in it", ConfigFile, written)
-		case filepath.Clean(written) == InboxDir || dir == c.Resolve(InboxDir):
+		case dir == c.Path(InboxDir):
 			inbox = []string{dir}
 		case !slices.Contains(others, dir):
 			others = append(others, dir)

@@ -91,8 +91,10 @@ type Run struct {
 	Trigger string    `json:"trigger"`
 	Started time.Time `json:"started"`
 	// Continues is true for a later round of the last session.
-	Continues bool  `json:"continues,omitzero"`
-	Terms     Terms `json:"terms"`
+	Continues bool `json:"continues,omitzero"`
+	// Quiet is true in quiet hours, when only urgent work is this session's.
+	Quiet bool  `json:"quiet,omitzero"`
+	Terms Terms `json:"terms"`
 	// Inbox is the Digest of the messages that waited at the start.
 	Inbox string `json:"inbox,omitzero"`
 	// KnownTodo is the highest TODO id at the start.
@@ -108,6 +110,10 @@ type Run struct {
 	Alert     *Alert     `json:"alert,omitzero"`
 	Hibernate *Hibernate `json:"hibernate,omitzero"`
 }
+
+// Serves reports whether scheduled work that is due is this run's to deal with. If
+// not, it still calls for a session afterwards.
+func (r *Run) Serves(urgent bool) bool { return !r.Continues && (urgent || !r.Quiet) }
 
 // Terms is what the agent's verbs need of the accepted settings, which they may
 // not be able to read from a sandbox.

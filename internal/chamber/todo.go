@@ -266,7 +266,7 @@ func (c Chamber) RemoveTodo(id int) error {
 // reports whether there were any. zone is the chamber's.
 func ServeTodos(todos []Todo, run *Run, zone *time.Location) (served bool) {
 	for i := range todos {
-		if todo := &todos[i]; todo.Pending() && todo.ID <= run.KnownTodo && !todo.At.After(run.Started) {
+		if todo := &todos[i]; todo.Pending() && run.Serves(todo.Urgent) && todo.ID <= run.KnownTodo && !todo.At.After(run.Started) {
 			todo.Serve(run.Started.In(zone))
 			served = true
 		}

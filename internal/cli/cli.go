@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -56,6 +57,9 @@ func Run(parser *kong.Kong, args []string, bindings ...any) int {
 	}
 	if code, ok := errors.AsType[Exit](err); ok {
 		return int(code)
+	}
+	if errors.Is(err, context.Canceled) {
+		return 130 // as a shell reports Ctrl-C
 	}
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %s\n", parser.Model.Name, text.Plain(err.Error()))

@@ -69,6 +69,8 @@ type Wake struct {
 	ByMessage bool
 	// OnlyMessage is true if nothing else is due, so a reply window can take it.
 	OnlyMessage bool
+	// Quiet is true for a session in quiet hours. It leaves scheduled work to their end.
+	Quiet bool
 }
 
 // lookAgain is how soon a file that is still being written is looked at again.
@@ -109,8 +111,9 @@ func nextWake(f Facts, now time.Time) Wake {
 			wake = Wake{At: at, Trigger: c.trigger, Hold: hold, ByMessage: c.kind == message || c.kind == triedMessage}
 		}
 	}
-	// A session sees to all that is wanted by then, also what is held back.
-	all = slices.DeleteFunc(all, func(c cause) bool { return c.at.After(wake.At) })
+	// A session sees to all that is wanted by then, also what a brake or a failure held back.
+	wake.Quiet = f.Demand == "" && holds.quiet.After(wake.At).After(wake.At)
+	all = slices.DeleteFunc(all, func(c cause) bool { return c.at.After(wake.At) || wake.Quiet && c.kind == scheduled })
 	wake.OnlyMessage = wake.ByMessage
 	for _, c := range all {
 		wake.Reasons = append(wake.Reasons, c.reason)

@@ -106,6 +106,18 @@ func TestLatenessLeavesOutQuietHours(t *testing.T) {
 	}
 }
 
+func TestAMessageAtNightLeavesScheduledWorkForTheMorning(t *testing.T) {
+	f, now := asleep(quietNights), at("2027-01-06 23:30")
+	due := chamber.Instant{Time: at("2027-01-06 23:00")}
+	f.Mail, f.Todos = "m", []chamber.Todo{{ID: 1, At: due}, {ID: 2, At: due, Urgent: true}}
+	wake := Decide(f, now).Wake
+	chamber.ServeTodos(f.Todos, &chamber.Run{Started: now, KnownTodo: 2, Quiet: wake.Quiet}, berlin)
+	f.Mail = ""
+	if then := Decide(f, now).Wake; len(wake.Reasons) != 2 || !then.At.Equal(at("2027-01-07 07:00")) || len(then.Reasons) != 1 {
+		t.Errorf("%+v, then %+v", wake, then)
+	}
+}
+
 func TestAlertDeadline(t *testing.T) {
 	f := asleep(quietNights)
 	f.State.Alert = &chamber.Alert{Since: at("2027-01-06 12:00")}
