@@ -75,22 +75,33 @@ func overlaps(entries []ledger.Entry) (found []breach) {
 	return found
 }
 
+// startUp is the longest that may pass between a prompt and its agent's first entry.
+const startUp = 5 * time.Second
+
 // needlessRuns finds agents that started with nothing due. A cause is used up by
-// the first run that starts after it and surely hibernates.
+// a run that surely hibernated, if it was surely due when that run's prompt was made.
 func needlessRuns(runs []run) (found []breach) {
 	var wakes, todos []time.Time
 	dealtWith := map[string]bool{}
 	for i, r := range runs {
-		passed := func(due time.Time) bool { return !due.After(r.started()) }
-		hasCause := i == 0 || !runs[i-1].hibernated() ||
-			slices.ContainsFunc(wakes, passed) || slices.ContainsFunc(todos, passed) ||
-			slices.ContainsFunc(r.all(ledger.Seen), func(e ledger.Entry) bool { return !dealtWith[e.Text] })
+		prompted := r.started().Add(-startUp)
+		if i > 0 && runs[i-1].last().At.After(prompted) {
+			prompted = runs[i-1].last().At
+		}
+		isRetry := i == 0 || !runs[i-1].hibernated()
+		hasMail := slices.ContainsFunc(r.all(ledger.Seen), func(e ledger.Entry) bool { return !dealtWith[e.Text] })
 		// A run that did not get far may have died before it recorded its mail.
-		if !hasCause && !r.crashed() {
-			found = append(found, breachf(noSurpriseBill, "nothing was due for the start at %s", clock(r.started())))
+		if !isRetry && !hasMail && !r.crashed() {
+			first := slices.MinFunc(slices.Concat(wakes, todos, []time.Time{r.started().Add(time.Hour)}), time.Time.Compare)
+			if first.After(r.started()) {
+				found = append(found, breachf(noSurpriseBill, "nothing was due for the start at %s", clock(r.started())))
+			} else if first.After(prompted) {
+				prompted = first
+			}
 		}
 
 		if r.hibernated() {
+			passed := func(due time.Time) bool { return !due.After(prompted) }
 			wakes, todos = slices.DeleteFunc(wakes, passed), slices.DeleteFunc(todos, passed)
 			if !r.last().Due.IsZero() {
 				wakes = nil

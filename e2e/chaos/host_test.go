@@ -37,9 +37,9 @@ type host struct {
 	parcels  atomic.Int64
 }
 
-func newHost(t *testing.T, seed uint64, tempers ...string) *host {
+func newHost(t *testing.T, backend rig.Backend, seed uint64, tempers ...string) *host {
 	t.Helper()
-	h := &host{Machine: rig.New(t, rig.Systemd), t: t}
+	h := &host{Machine: rig.New(t, backend), t: t}
 	for i, temper := range tempers {
 		name := fmt.Sprint(temper, i)
 		c := chamber{name, temper, ledger.Ledger(h.Path(name + ".ledger"))}
@@ -56,6 +56,8 @@ func newHost(t *testing.T, seed uint64, tempers ...string) *host {
 	}
 	return h
 }
+
+func (h *host) isPortable() bool { return h.Backend.Name == rig.Portable.Name }
 
 func (h *host) stormFile() string { return h.Path("storm") }
 
@@ -153,6 +155,9 @@ func (h *host) audit(c chamber, mayBackOff bool) (lasting, pending []breach) {
 func (h *host) heldBack(c chamber, status ...string) (found []breach) {
 	if err := h.Status(c.name, append(status, "state=sleeping")...); err != nil {
 		found = append(found, breach{noSilentFailure, err.Error()})
+	}
+	if h.isPortable() {
+		return found
 	}
 	timers, err := h.Backend.Timers(h.Machine)
 	if !slices.ContainsFunc(timers, func(timer string) bool { return strings.HasPrefix(timer, "cryo-"+c.name+"-") }) {

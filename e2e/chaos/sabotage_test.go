@@ -6,6 +6,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"cryochamber/e2e/rig"
 )
 
 // Each sabotage does by hand, to a healthy chamber, what a faulty product would.
@@ -53,7 +55,7 @@ func TestCheckerNoticesEachBrokenPromise(t *testing.T) {
 	for _, sabotage := range sabotages {
 		t.Run(string(sabotage.promise), func(t *testing.T) {
 			t.Parallel()
-			h := newHost(t, 1, sabotage.temper)
+			h := newHost(t, rig.Systemd, 1, sabotage.temper)
 			h.mustSettle(false)
 			sabotage.commit(h, h.chambers[0])
 			breaches := h.settle(3*time.Second, false)

@@ -10,7 +10,9 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -18,12 +20,13 @@ import (
 
 	"cryochamber/e2e/chaos/ledger"
 	"cryochamber/e2e/rig"
+	"cryochamber/platform/portable"
 )
 
 var (
 	seed   = flag.Uint64("seed", 1, "seed of the choices of faults, senders and agents")
-	faults = flag.Int("faults", 40, "faults in all")
-	hosts  = flag.Int("hosts", 1, "machines, of ten chambers each, that share the faults")
+	faults = flag.Int("faults", 40, "faults on each back end")
+	hosts  = flag.Int("hosts", 1, "machines that share the faults")
 )
 
 const (
@@ -50,6 +53,15 @@ var allFaults = []fault{
 		h.PowerOff()
 		pause(random, time.Second)
 		h.PowerOn()
+		if h.isPortable() {
+			for _, c := range h.chambers {
+				h.Cryo(c.name, "start")
+			}
+		}
+		return true
+	}},
+	{"cryo restart", 1, func(h *host, random *rand.Rand) bool {
+		h.Cryo(h.chambers[random.IntN(moodyChambers)].name, "restart")
 		return true
 	}},
 	{"daemon-reexec", 2, manage("daemon-reexec")},
@@ -71,6 +83,9 @@ func kill(pattern string) func(*host, *rand.Rand) bool {
 
 func manage(verb string) func(*host, *rand.Rand) bool {
 	return func(h *host, _ *rand.Rand) bool {
+		if h.isPortable() {
+			return false
+		}
 		_, err := h.Try("systemctl", "--user", verb)
 		return err == nil
 	}
@@ -118,7 +133,7 @@ func (h *host) storm(random *rand.Rand, count int, total *tally) {
 	for struck := 0; struck < count; {
 		pause(random, 500*time.Millisecond)
 		if f := pickFault(random); f.strike(h, random) {
-			h.t.Logf("%s %s", clock(time.Now()), f.name)
+			h.Write("faults", h.Read("faults")+clock(time.Now())+" "+f.name+"\n")
 			total.add(f.name, 1)
 			struck++
 		}
@@ -138,18 +153,38 @@ func (h *host) mustSettle(mayBackOff bool) {
 	}
 }
 
-// keepEvidence copies the chambers and ledgers to where they outlast the test.
+// keepEvidence copies the chambers, the ledgers and the list of faults to where they outlast the test.
 func (h *host) keepEvidence() {
 	dir, err := os.MkdirTemp("", "cryo-chaos") //nolint:usetesting // It must not be cleaned up.
 	h.must(err)
-	h.Write("units", h.Run("systemctl", "--user", "list-units", "--all", "cryo*"))
+	if !h.isPortable() {
+		h.Write("units", h.Run("systemctl", "--user", "list-units", "--all", "cryo*"))
+	}
 	h.PowerOff()
 	h.Run("cp", "-R", h.Root+"/.", dir)
 	h.t.Logf("the machine's files are kept in %s", dir)
 }
 
-func TestPromisesHoldUnderFaults(t *testing.T) {
+func TestPromisesHoldOnSystemd(t *testing.T) {
 	t.Parallel()
+	weather(t, rig.Systemd, append(slices.Repeat([]string{moody}, moodyChambers), doomed, runaway))
+}
+
+// The waiter stands in for the manager, so it is neither killed nor a breach. The
+// `cryo start` after a power cut overrides retries and brakes, so no agent here
+// is doomed or a runaway.
+func TestPromisesHoldOnPortable(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux lets a wake adopt its orphaned descendants")
+	}
+	backend := rig.Portable
+	backend.Owns = func(p rig.Process) bool { return strings.Contains(p.Command, " "+portable.HelperWord+" ") }
+	weather(t, backend, slices.Repeat([]string{moody}, moodyChambers))
+}
+
+func weather(t *testing.T, backend rig.Backend, tempers []string) {
+	t.Helper()
 	total := &tally{counts: map[string]int{}}
 	t.Cleanup(func() {
 		for _, what := range slices.Sorted(maps.Keys(total.counts)) {
@@ -160,7 +195,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 		t.Run(fmt.Sprint("host", i), func(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(*seed, uint64(i)))
-			h := newHost(t, random.Uint64N(1<<32), append(slices.Repeat([]string{moody}, moodyChambers), doomed, runaway)...)
+			h := newHost(t, backend, random.Uint64N(1<<32), tempers...)
 			for left := (*faults + i) / *hosts; left > 0; left -= faultsPerStorm {
 				h.storm(random, min(left, faultsPerStorm), total)
 				h.mustSettle(true)

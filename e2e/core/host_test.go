@@ -79,8 +79,11 @@ func TestFloodOfOutputStaysWithinLimits(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("peak memory is read from /proc")
 	}
+	rig.Each(t, flood)
+}
+
+func flood(t *testing.T, m *rig.Machine) {
 	const maxPeakKiB, maxLog, keptLogs = 25 << 10, 10 << 20, 3
-	m := rig.New(t, rig.Portable)
 	m.Chamber(".")
 	m.Write("1.sh", `
 		yes 'the agent prints line after line, each about as long as one of a real log' | head -c 500000000

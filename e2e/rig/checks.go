@@ -61,12 +61,18 @@ func parseCheck(ts *testscript.TestScript, negated bool, words []string) func() 
 	}
 }
 
-// eventually is `eventually [!] CHECK ARGS...`.
+// eventually is `eventually [DURATION] [!] CHECK ARGS...`.
 func eventually(ts *testscript.TestScript, negated bool, args []string) {
 	if negated {
 		ts.Fatalf("write `eventually ! CHECK`")
 	}
-	ts.Check(Poll(Patience, parseCheck(ts, false, args)))
+	limit := Patience
+	if len(args) > 0 {
+		if given, err := time.ParseDuration(args[0]); err == nil {
+			limit, args = given, args[1:]
+		}
+	}
+	ts.Check(Poll(limit, parseCheck(ts, false, args)))
 }
 
 // consistently is `consistently DURATION [!] CHECK ARGS...`. It shows that
