@@ -165,7 +165,7 @@ func (r *round) notices() (notices []string) {
 
 func (r *round) terms(usage policy.Usage) chamber.Terms {
 	terms := chamber.Terms{
-		Zone: r.zone.String(), Ongoing: r.Config.Ongoing, Quiet: r.Config.QuietHours,
+		Zone: r.zone.String(), Workdir: r.Workdir(r.Config), Ongoing: r.Config.Ongoing, Quiet: r.Config.QuietHours,
 		InboxWatched: len(r.inboxDir) > 0, HasChecks: len(r.Config.Checks) > 0,
 		Brakes:  policy.Brakes(r.Config, usage, false, r.now()),
 		Secrets: slices.AppendSeq(r.env.Secrets(), maps.Keys(r.Config.Provider.Env)),

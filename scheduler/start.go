@@ -253,15 +253,16 @@ func (k *Keeper) install(ctx context.Context, plan *startPlan, before host.Recor
 	if err != nil {
 		return err
 	}
+	// Read first, since installing can start a wake.
+	earlier := k.lastWake()
+	if earlier.Alive() && before.Active {
+		earlier = proc.ID{} // a wake that is under way is proof enough, and may take the kick itself
+	}
 	if err := plan.backend.Install(ctx, k.Job(record)); err != nil {
 		return err
 	}
 	k.log(now, "started on %s", record.Backend)
 	k.dispatch(ctx)
-	earlier := k.lastWake()
-	if earlier.Alive() && k.Chamber.RunLock().Held() && before.Active {
-		earlier = proc.ID{} // the kick will wait behind this wake, which is proof enough
-	}
 	if err := plan.backend.Kick(ctx, k.Job(record)); err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 
 	"github.com/alecthomas/kong"
@@ -47,6 +48,9 @@ func (g *grammar) open() (*chamber.Agent, error) {
 	c, err := chamber.Find(g.Dir)
 	if err != nil {
 		return nil, err
+	}
+	if own, _ := chamber.Find(""); os.Getenv(chamber.SessionVariable) != "" && own != c {
+		return nil, errors.New("a session works in its own chamber only; leave out --dir")
 	}
 	return c.Agent(os.Getenv, when.Now())
 }

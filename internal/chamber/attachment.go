@@ -55,6 +55,20 @@ func (c Chamber) AttachFiles(paths []string) (attachments []string, err error) {
 	return attachments, nil
 }
 
+// AttachFiles takes only the agent's own files. Its CLI lets it run our verbs
+// freely, so they must not fetch what the CLI would not let it read.
+func (a *Agent) AttachFiles(paths []string) ([]string, error) {
+	for _, path := range paths {
+		file, err := filepath.Abs(path)
+		file = realPath(file)
+		below := func(dir string) bool { return dir != "" && strings.HasPrefix(file, dir+"/") }
+		if err != nil || !below(a.Dir) && !below(a.Terms.Workdir) || below(a.Path(PrivateDir)) || strings.EqualFold(filepath.Base(file), ConfigFile) {
+			return nil, fmt.Errorf("%q cannot be attached; attach a file of your own from the chamber or your working directory", path)
+		}
+	}
+	return a.Chamber.AttachFiles(paths)
+}
+
 func attachmentPath(name, key string) string {
 	name = strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) || r == '.' || r == '-' {

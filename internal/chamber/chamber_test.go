@@ -200,6 +200,23 @@ func TestASymlinkedBoxIsRefused(t *testing.T) {
 	}
 }
 
+func TestTheAgentAttachesItsOwnFilesOnly(t *testing.T) {
+	c, elsewhere := newChamber(t), newChamber(t)
+	put(t, c, "report.txt", "mine")
+	put(t, c, PromptFile, "ours")
+	put(t, elsewhere, "key", "theirs")
+	check(t, os.Symlink(elsewhere.Path("key"), c.Path("link")))
+	a := inSession(t, c)
+	for _, path := range []string{c.Path(ConfigFile), c.Path(PromptFile), c.Path("link"), elsewhere.Path("key")} {
+		if _, err := a.AttachFiles([]string{path}); err == nil {
+			t.Errorf("%s was attached", path)
+		}
+	}
+	if stored := must(a.AttachFiles([]string{c.Path("report.txt")})); string(must(os.ReadFile(c.Path(stored[0])))) != "mine" {
+		t.Errorf("%s has other content", stored)
+	}
+}
+
 func TestTodoIDsAreNeverReused(t *testing.T) {
 	c, now := newChamber(t), time.Now()
 	for id := 1; id <= 2*maxDoneTodos+5; id++ {

@@ -119,6 +119,7 @@ func (r *Run) Serves(urgent bool) bool { return !r.Continues && (urgent || !r.Qu
 // not be able to read from a sandbox.
 type Terms struct {
 	Zone         string     `json:"zone"`
+	Workdir      string     `json:"workdir,omitzero"`
 	Ongoing      bool       `json:"ongoing,omitzero"`
 	Resumes      bool       `json:"resumes,omitzero"`
 	InboxWatched bool       `json:"inbox_watched,omitzero"`
