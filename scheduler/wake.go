@@ -46,7 +46,7 @@ func (k *Keeper) Wake(ctx context.Context, binary, backend string) error {
 	w := &wake{Keeper: k, job: k.Job(record)}
 	var err error
 	if w.backend, err = k.Backend(record); err != nil {
-		return nil //nolint:nilerr // rung by hand for a chamber that was never started
+		return nil // rung by hand for a chamber that was never started
 	}
 	for {
 		next, err := w.turn(ctx)
@@ -244,7 +244,7 @@ func (w *wake) queue(ctx context.Context, v *view) (next time.Time, worked bool,
 	w.releaseSlot, err = w.Host.Slots().Wait(ctx)
 	if errors.Is(err, host.ErrQueueFull) {
 		// Spread out, or all that were turned away would come back together.
-		return when.Now().Add(5*time.Second + rand.N(25*time.Second)), false, nil //nolint:gosec // not a secret
+		return when.Now().Add(5*time.Second + rand.N(25*time.Second)), false, nil
 	}
 	if ctx.Err() != nil {
 		err = nil

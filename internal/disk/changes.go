@@ -39,7 +39,7 @@ func Changes(ctx context.Context, dirs ...string) <-chan struct{} {
 			case <-ctx.Done():
 				return
 			case <-events:
-			case <-failures:
+			case <-failures: //nolint:errcheck // events were dropped, so something has changed
 			case <-tick.C:
 				watch()
 			}

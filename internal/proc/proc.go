@@ -142,7 +142,7 @@ func Reap(keep func(pid int) bool) {
 func Childless() bool {
 	for {
 		if pid, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil); pid <= 0 {
-			return err == syscall.ECHILD //nolint:errorlint // a bare errno
+			return err == syscall.ECHILD
 		}
 	}
 }

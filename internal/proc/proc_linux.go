@@ -74,5 +74,5 @@ func BeingWritten(path string) bool {
 		return false
 	}
 	_, err = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK)
-	return err == unix.EAGAIN //nolint:errorlint // a bare errno
+	return err == unix.EAGAIN
 }

@@ -39,7 +39,7 @@ func ParseRepeat(spec string) (Repeat, error) {
 
 func parseCron(spec string) (*cron.SpecSchedule, error) {
 	const fields = cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom
-	schedule, err := cron.NewParser(fields).WithMaxSearchYears(9).Parse(spec) // leap days can be eight years apart
+	schedule, err := cron.MustNewParser(fields).WithMaxSearchYears(9).Parse(spec) // leap days can be eight years apart
 	if err != nil {
 		return nil, err
 	}

@@ -97,7 +97,7 @@ func startWaiter(binary string, dir jobDir) error {
 		return err
 	}
 	defer complaint.Close()
-	waiter := exec.Command(binary, HelperWord, string(dir)) //nolint:noctx // it outlives the caller
+	waiter := exec.Command(binary, HelperWord, string(dir)) // it outlives the caller
 	waiter.Dir, waiter.Stdout = "/", writer
 	waiter.Env = append(managerEnv(), proc.Independent, "GOMAXPROCS=1")
 	waiter.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

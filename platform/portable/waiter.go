@@ -121,7 +121,7 @@ func (w *waiter) serve(words <-chan byte) {
 			w.collect()
 		case <-w.ears.events():
 			w.owed = true
-		case <-w.ears.failures():
+		case <-w.ears.failures(): //nolint:errcheck // events were dropped, so something has changed
 			w.owed = true
 		case <-w.socket.called(len(w.runs) == 0 && w.restart.IsZero()):
 			w.owed = w.owed || w.socket.pending(0) // the last run may have taken it
