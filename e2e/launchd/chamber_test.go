@@ -11,7 +11,7 @@ import (
 	"cryochamber/e2e/launchsim"
 )
 
-func TestMain(m *testing.M) { launchsim.Main(m, "cryo", "cryo-agent") }
+func TestMain(m *testing.M) { launchsim.Main(m, "cryo", "cryo-agent", "cryohub") }
 
 // agent notes the time and its mail, and runs the test's script, if any. Then it
 // sleeps until the first instant of the schedule that is still ahead.

@@ -205,3 +205,18 @@ cryo-agent hibernate --linger 0 --wake '+100 seconds'
 	m.Eventually(m.NoUnits)
 	m.Eventually(m.NoProcesses)
 }
+
+// One process then serves several rings, so the owner's commands see no new one.
+func TestStartWhileARunWaits(t *testing.T) {
+	each(t, func(_ *testing.T, c chamber) {
+		due := c.start(3*time.Minute + 14*time.Second)
+		c.AdvanceTo(due[0].Add(-time.Minute))
+		for _, verb := range []string{"start", "reload"} {
+			c.says(true, "", verb)
+		}
+		if c.Idle() == nil {
+			c.t.Error("no run waits")
+		}
+		c.wakeAt(2, due[0], time.Second)
+	})
+}

@@ -4,7 +4,6 @@ package launchd
 import (
 	"fmt"
 	"math/rand/v2"
-	"strings"
 	"testing"
 	"time"
 
@@ -151,7 +150,7 @@ func TestDaylightSaving(t *testing.T) {
 }
 
 func TestEveryMessageArrives(t *testing.T) {
-	each(t, func(t *testing.T, c chamber) {
+	each(t, func(_ *testing.T, c chamber) {
 		due := c.start(time.Hour)
 		random := rand.New(rand.NewPCG(3, 3))
 		for i := range 20 {
@@ -176,8 +175,6 @@ func TestEveryMessageArrives(t *testing.T) {
 		c.drop("at-the-last")
 		c.awaitMail("at-the-last", 2*time.Second)
 		c.wakeAt(len(c.wakes())+1, due[0], time.Second)
-		if got := strings.Count(c.Read(c.beside("mail")), "-end"); got < 20 {
-			t.Errorf("%d of 20 messages were shown", got)
-		}
+		c.must(c.Status(c.dir, "waiting=0", "problems.len=0"))
 	})
 }

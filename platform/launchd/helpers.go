@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
 	"cryochamber/internal/disk"
@@ -85,10 +84,9 @@ func (b *Backend) Watch(ctx context.Context, job units.Job, dirs []string) error
 		if resolved, err := filepath.EvalSymlinks(dir); err == nil {
 			dir = resolved
 		}
-		// launchd may be deaf to a directory that was made, or made anew, after the load.
-		modified, inode := look(dir)
-		fmt.Fprintln(&key, inode, dir)
-		paths, times[dir] = append(paths, dir), modified
+		// launchd may be deaf to a directory that was made or mounted after the load.
+		fmt.Fprintln(&key, disk.Identity(dir), dir)
+		paths, times[dir] = append(paths, dir), modified(dir)
 	}
 	b.mu.Lock()
 	b.watched[job.ID] = times
@@ -106,9 +104,7 @@ func (b *Backend) Watch(ctx context.Context, job units.Job, dirs []string) error
 // generation changes with the binary and with each load of the runner. Helpers
 // are then replaced, as launchd can give up on one whose binary was once missing.
 func (f folder) generation(job units.Job) string {
-	_, binary := look(job.Command[0])
-	loaded, _ := look(f.path(loadedFile))
-	return fmt.Sprintln(job.Command[0], binary, loaded.UnixNano())
+	return fmt.Sprintln(job.Command[0], disk.Identity(job.Command[0]), modified(f.path(loadedFile)).UnixNano())
 }
 
 // changedSinceWatch makes up for the events that WatchPaths drops while a run
@@ -117,23 +113,20 @@ func (b *Backend) changedSinceWatch(job units.Job) (changed bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for dir, before := range b.watched[job.ID] {
-		if modified, _ := look(dir); !modified.Equal(before) {
-			b.watched[job.ID][dir], changed = modified, true
+		if now := modified(dir); !now.Equal(before) {
+			b.watched[job.ID][dir], changed = now, true
 		}
 	}
 	return changed
 }
 
-// look gives zeros for what is missing.
-func look(path string) (modified time.Time, inode uint64) {
+// modified is zero for what is missing.
+func modified(path string) time.Time {
 	info, err := os.Stat(path)
 	if err != nil {
-		return time.Time{}, 0
+		return time.Time{}
 	}
-	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
-		inode = stat.Ino
-	}
-	return info.ModTime(), inode
+	return info.ModTime()
 }
 
 // setHelper makes want the job's one helper of its kind. The new one has a new

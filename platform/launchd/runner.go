@@ -177,11 +177,10 @@ func (f folder) ringFor(ctx context.Context, label string, minute []string) erro
 			return nil
 		}
 	}
-	// The ring is the last act: launchd drops events until this process ends, and
-	// the look that the ring starts must come after them.
-	if !f.running() {
-		_ = kickstart(ctx, f.id())
+	if err := f.kick(ctx); err != nil || len(minute) > 0 {
+		return err
 	}
+	// launchd may have dropped events while that call took its time.
 	return f.ring()
 }
 
