@@ -67,17 +67,18 @@ func (t *transcript) take(lines []byte, stderr bool) {
 	}
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	// Before the adapter trims a line, which could cut a secret in two.
-	readable := t.redact.Redact(string(lines))
-	if t.adapter != nil {
-		var out strings.Builder
-		for line := range strings.Lines(readable) {
-			if said := t.adapter.Line([]byte(strings.TrimRight(line, "\r\n")), stderr); said != "" {
+	var out strings.Builder
+	if t.adapter == nil {
+		out.Write(lines)
+	} else {
+		for line := range bytes.Lines(lines) {
+			if said := t.adapter.Line(bytes.TrimRight(line, "\r\n"), stderr); said != "" {
 				out.WriteString(strings.TrimSuffix(said, "\n") + "\n")
 			}
 		}
-		readable = t.redact.Redact(out.String())
 	}
+	// After the adapter: a value such as 128000 can be part of a number in its JSON.
+	readable := t.redact.Redact(out.String())
 	if readable == "" {
 		return
 	}
