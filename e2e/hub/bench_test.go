@@ -25,6 +25,7 @@ func reportMedian(b *testing.B, target time.Duration, sample func() time.Duratio
 	slices.Sort(samples)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(samples[len(samples)/2].Seconds()*1000, "median-ms")
+	b.ReportMetric(samples[0].Seconds()*1000, "best-ms")
 	b.ReportMetric(target.Seconds()*1000, "target-ms")
 }
 
@@ -144,6 +145,7 @@ func BenchmarkFirstLoad(b *testing.B) {
 	for b.Loop() {
 		size = h.firstLoad()
 	}
+	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(size)/1024, "compressed-KiB")
 	b.ReportMetric(100, "target-KiB")
 }

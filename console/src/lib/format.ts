@@ -18,6 +18,10 @@ export function duration(milliseconds: number): string {
   return shown.join(" ") || "0s";
 }
 
+// Made once: making one costs far more than using it, and a conversation has hundreds of times.
+const dayParts = { weekday: "short", day: "numeric", month: "short" } as const;
+const dayFormat = new Intl.DateTimeFormat(undefined, dayParts);
+const dayAndYearFormat = new Intl.DateTimeFormat(undefined, { ...dayParts, year: "numeric" });
 const clockFormat = new Intl.DateTimeFormat(undefined, { hour: "numeric", minute: "2-digit" });
 
 export function clock(time: string | number): string {
@@ -29,11 +33,8 @@ export function day(time: string | number): string {
   const today = new Date();
   const midnight = (of: Date) => new Date(of).setHours(0, 0, 0, 0);
   const offset = Math.round((midnight(date) - midnight(today)) / 86_400_000);
-  const year = date.getFullYear() === today.getFullYear() ? undefined : "numeric";
-  return (
-    ["Yesterday", "Today", "Tomorrow"][offset + 1] ??
-    date.toLocaleDateString(undefined, { weekday: "short", day: "numeric", month: "short", year })
-  );
+  const format = date.getFullYear() === today.getFullYear() ? dayFormat : dayAndYearFormat;
+  return ["Yesterday", "Today", "Tomorrow"][offset + 1] ?? format.format(date);
 }
 
 export function moment(time: string | number): string {
