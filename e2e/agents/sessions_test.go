@@ -110,3 +110,14 @@ func TestTheCLIsOwnSchedulersAreOff(t *testing.T) {
 		}
 	})
 }
+
+// Values under [provider] are redacted, and this one is also a number in the event that holds the cost.
+func TestRedactionDoesNotHideTheCost(t *testing.T) {
+	each(t, []string{"claude"}, func(_ *testing.T, c *chamber) {
+		c.configure("[provider]", `name = "script"`, `env = { CLAUDE_CODE_AUTO_COMPACT_WINDOW = "200000" }`)
+		c.turn(rest)
+		c.cryo("start")
+		c.settle("hibernated")
+		c.check(c.History(dir, "0.cost_usd>0"))
+	})
+}
