@@ -266,16 +266,13 @@ func TestRestartAfterFailure(t *testing.T) {
 		t.Run(ending, func(t *testing.T) {
 			each(t, func(t *testing.T, h *host) {
 				h.start()
-				h.Advance(time.Second)
-				h.order(ending)
-				starts := h.await(0, "start", 1)
-				before := 0
-				for _, start := range starts {
-					if !start.After(h.events("took " + ending)[0]) {
-						before++
-					}
-				}
-				starts = h.await(soon, "start", before+1)
+				h.write("gate-settled", "")
+				h.do("kick")
+				h.await(soon, "at settled", 1)
+				before := len(h.events("start"))
+				h.write(ending, "")
+				h.must(os.Remove(h.path("gate-settled")))
+				starts := h.await(soon, "start", before+1)
 				if gap := starts[before].Sub(starts[before-1]); gap < 5*time.Second {
 					t.Errorf("started again after only %v", gap)
 				}

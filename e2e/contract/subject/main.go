@@ -4,7 +4,8 @@
 //	job.json  the job
 //	due       an instant to be woken at
 //	watch     directories to watch, one a line
-//	orders/   files to take; one named fail, die or remove says how the run ends
+//	orders/   files to take; one named remove has the run remove its job
+//	fail, die the next run to end exits 1, or is killed
 //	gate-X    while it exists, a run stops at the point X
 //	events    what the runs did, and when
 package main
@@ -118,6 +119,12 @@ func (s subject) run(ctx context.Context) error {
 		gate(ctx, "looked")
 		if again, err := s.Settle(ctx, s.job, next); err != nil || !again {
 			gate(ctx, "settled")
+			if os.Remove("die") == nil {
+				_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+			}
+			if os.Remove("fail") == nil {
+				return errors.New("failing as ordered")
+			}
 			return err
 		}
 	}
@@ -132,10 +139,6 @@ func (s subject) look(ctx context.Context) (next time.Time, removed bool, err er
 		}
 		taken := take(append(dirs, "orders"))
 		switch {
-		case slices.Contains(taken, "fail"):
-			return next, false, errors.New("failing as ordered")
-		case slices.Contains(taken, "die"):
-			_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 		case slices.Contains(taken, "remove"):
 			err := s.Remove(ctx, s.job)
 			record("removed %v", err)
