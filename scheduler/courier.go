@@ -35,7 +35,7 @@ type courierJob struct {
 func (k *Keeper) openCourier(c courierJob) (platform.Backend, units.Job, error) {
 	backend, err := platform.Open(c.Backend, k.Host.StateDir())
 	return backend, units.Job{
-		ID:          "cryo-" + k.Entry.ID + "-deliver",
+		ID:          k.Entry.JobID(host.DeliverJob),
 		Description: "Cryochamber notifications of " + k.Chamber.Dir,
 		Command:     []string{c.Binary, "deliver", "--dir", k.Chamber.Dir},
 		// The back end's name lets a job remove itself after its chamber was forgotten.
@@ -149,21 +149,6 @@ func (k *Keeper) removeCourier(ctx context.Context, installed courierJob) error 
 		_, err = k.updateQueue(func(q *queue) { q.Job = courierJob{} })
 	}
 	return err
-}
-
-// reviveChat starts the job of cryo-zulip again where nothing outlives a reboot.
-func (k *Keeper) reviveChat(ctx context.Context, record host.Record) {
-	if !record.Chat || record.Backend != platform.Portable {
-		return
-	}
-	backend, err := k.Backend(record)
-	if err != nil {
-		return
-	}
-	job := units.Job{ID: "cryo-" + k.Entry.ID + "-zulip", Command: []string{record.Binary}}
-	if seen, err := backend.Inspect(ctx, job); err == nil && seen[0].Installed && !seen[0].Serving {
-		_ = backend.Kick(ctx, job) // `cryo-zulip status` shows a job that is down
-	}
 }
 
 // courierSettings never takes a cryo.toml that a running agent may have written,

@@ -64,7 +64,7 @@ func OpenID(h host.Host, id string) (*Keeper, error) {
 // Job is the chamber as its back end knows it.
 func (k *Keeper) Job(record host.Record) units.Job {
 	return units.Job{
-		ID:          "cryo-" + k.Entry.ID,
+		ID:          k.Entry.JobID(host.WakeJob),
 		Description: "Cryochamber " + k.Chamber.Dir,
 		Command:     []string{record.Binary, "wake", "--trigger", record.Backend, "--dir", k.Chamber.Dir},
 		Env:         k.Host.JobEnv(),

@@ -82,6 +82,9 @@ func (k *Keeper) Status(ctx context.Context) (Status, error) {
 		}
 	}
 	s := confirm(ctx, k.Host, []*Keeper{k})[0]
+	if k.chatIsDown(ctx, record) {
+		s.Problems = append(s.Problems, "chat sync is not running, so no message crosses; run `cryo-zulip sync`")
+	}
 	if backend, err := k.Backend(record); err == nil && record.Active {
 		for _, finding := range backend.Examine(ctx, false) {
 			if finding.Problem != "" && !finding.Fatal {

@@ -311,3 +311,15 @@ func TestByHand(t *testing.T) {
 	p.awaitSync("syncing=false", "topic=ferns", "allowed_senders=12")
 	must(t, m.NoProcesses())
 }
+
+func TestATimerStoppedByHandShowsInStatus(t *testing.T) {
+	t.Parallel()
+	p := link(t, rig.New(t, rig.Systemd), "c", zuliptest.New(t))
+	p.zulip("sync")
+	p.Cryo(p.dir, "start")
+	p.AwaitStatus(p.dir, "state=sleeping", "problems.len=0")
+	p.Run("systemctl", "--user", "stop", "cryo-*-zulip@e*.timer")
+	p.AwaitStatus(p.dir, "problems.0~cryo-zulip sync")
+	p.zulip("sync")
+	p.AwaitStatus(p.dir, "problems.len=0")
+}

@@ -72,6 +72,16 @@ func (h Host) Entries() ([]Entry, error) {
 	return entries, err
 }
 
+// The jobs that a chamber can have, as the ends of their IDs.
+const (
+	WakeJob    = ""
+	DeliverJob = "-deliver"
+	ChatJob    = "-zulip"
+)
+
+// JobID names one of the chamber's jobs.
+func (e Entry) JobID(job string) string { return "cryo-" + e.ID + job }
+
 // Path is the path of a file in the entry.
 func (e Entry) Path(name string) string { return filepath.Join(e.Dir, name) }
 

@@ -9,6 +9,7 @@ import (
 
 	"cryochamber/internal/chamber"
 	"cryochamber/internal/disk"
+	"cryochamber/internal/host"
 	"cryochamber/platform"
 	"cryochamber/units"
 )
@@ -28,7 +29,7 @@ type schedule struct {
 func (b *Bridge) job(s schedule) (platform.Backend, units.Job, error) {
 	backend, err := platform.Open(s.Backend, b.host.StateDir())
 	return backend, units.Job{
-		ID:          "cryo-" + b.entry.ID + "-zulip",
+		ID:          b.entry.JobID(host.ChatJob),
 		Description: "Cryochamber Zulip sync of " + b.chamber.Dir,
 		Command:     []string{s.Binary, "pass", "--dir", b.chamber.Dir},
 		// The back end's name lets a job remove itself after its link was deleted.

@@ -193,11 +193,13 @@ func (b *Backend) Inspect(ctx context.Context, jobs ...units.Job) ([]units.Statu
 			statuses[i].Installed = isInstalled(dir, job)
 			byID[job.ID] = &statuses[i]
 		}
-		pattern := "cryo*"
+		var live []sd.UnitStatus
 		if len(jobs) == 1 {
-			pattern = jobs[0].ID + anyReason + "*"
+			live, err = m.list(ctx, jobs[0].ID+anyReason+"*")
+		} else {
+			// Half of all units are services at rest, and each costs time to send.
+			live, err = m.ListUnitsByPatternsContext(ctx, []string{"active", "activating", "deactivating"}, []string{"cryo*"})
 		}
-		live, err := m.list(ctx, pattern)
 		for _, unit := range live {
 			id, instance, _ := strings.Cut(unit.Name, anyReason)
 			if status := byID[id]; status != nil {
