@@ -79,7 +79,7 @@ func (r *round) settleWork(hibernate *chamber.Hibernate) {
 	r.settled = hibernate.Count
 	serves := r.latest.Run.Serves(false)
 	if serves || !r.FilesChanged {
-		_ = r.Chamber.FilesSeen(r.files)
+		_ = r.Chamber.FilesSeen(r.files, r.now())
 	}
 	if checks, err := r.Chamber.Checks(r.Config); err == nil && serves && checks.Acknowledge(r.Config.Checks) {
 		_ = r.Chamber.SaveChecks(checks)

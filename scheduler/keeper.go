@@ -159,7 +159,7 @@ func (k *Keeper) read(v *view) (err error) {
 	if v.files, err = c.ScanFiles(v.otherDirs); err != nil {
 		return err
 	}
-	v.Mail, v.FilesChanged, v.Unfinished = "", len(v.files.Changed) > 0, v.files.Unfinished
+	v.Mail, v.FilesChanged, v.FilesAfter, v.Unfinished = "", len(v.files.Changed) > 0, v.files.After, v.files.Unfinished
 	if len(v.inboxDir) > 0 {
 		v.Mail, v.Unfinished = v.inbox.Digest(), v.Unfinished || v.inbox.Unfinished
 	}

@@ -261,7 +261,7 @@ func TestNotes(t *testing.T) {
 	}
 }
 
-func TestTheAgentsOwnWritesEchoOnce(t *testing.T) {
+func TestChangesDuringSessionsMakeNoLoop(t *testing.T) {
 	c := newChamber(t)
 	dirs, writes := []string{c.Path("in")}, 0
 	put(t, c, "in/old", "x")
@@ -270,17 +270,40 @@ func TestTheAgentsOwnWritesEchoOnce(t *testing.T) {
 		put(t, c, dropped, "x")
 		for files := must(c.ScanFiles(dirs)); len(files.Changed) > 0 && sessions < 10; files = must(c.ScanFiles(dirs)) {
 			sessions, writes = sessions+1, writes+1
-			put(t, c, own(), strings.Repeat("x", writes))
-			check(t, c.FilesSeen(files))
+			if paused := !files.After.IsZero(); paused != (sessions > 2) {
+				t.Errorf("session %d for %s waits until %v", sessions, dropped, files.After)
+			}
+			if name := own(); name != "" {
+				put(t, c, name, strings.Repeat("x", writes))
+			}
+			check(t, c.FilesSeen(files, time.Now()))
 		}
 		return sessions
 	}
 	same, fresh := func() string { return "in/report" }, func() string { return fmt.Sprint("in/out", writes) }
-	if got := []int{sessionsFor("in/a", same), sessionsFor("in/b", same), sessionsFor("in/c", fresh)}; !slices.Equal(got, []int{2, 1, 2}) {
+	// Someone else drops a file during each of three sessions, and every one is seen.
+	burst := func() string { return map[bool]string{true: fresh()}[writes <= 3] }
+	got := []int{sessionsFor("in/0", burst), sessionsFor("in/a", same), sessionsFor("in/b", same), sessionsFor("in/c", fresh), sessionsFor("in/d", fresh)}
+	if !slices.Equal(got, []int{4, 2, 1, 5, 2}) {
 		t.Fatalf("sessions: %v", got)
 	}
-	if unlisted := must(c.ScanFiles(dirs)).Unlisted(); !slices.Equal(unlisted, []string{c.Path("in/out5")}) {
+	if unlisted := must(c.ScanFiles(dirs)).Unlisted(); !slices.Equal(unlisted, []string{c.Path("in/out14")}) {
 		t.Fatalf("the next prompt lists %q", unlisted)
+	}
+}
+
+func TestANoticeIsNotRepeatedAfterAKill(t *testing.T) {
+	c := newChamber(t)
+	// The first time, the notice is written and the state is not.
+	for _, killed := range []error{os.ErrClosed, nil, nil} {
+		_ = c.Update(func(tx *Tx) error {
+			check(t, tx.Tell("topic", "occasion", Message{Body: "once"}))
+			return killed
+		})
+	}
+	check(t, c.Update(func(tx *Tx) error { return tx.Tell("topic", "another", Message{Body: "again"}) }))
+	if sent, _, _ := c.SentAfter(0); !slices.Equal(bodies(sent), []string{"once", "again"}) {
+		t.Fatalf("sent %q", bodies(sent))
 	}
 }
 

@@ -5,18 +5,22 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"time"
 
 	"cryochamber/internal/disk"
 )
 
 // Files is what the watched directories hold, against what the agent has seen.
 //
-// Nothing says who wrote a file during a session. So such a change wakes the agent
-// once more, and what changes during that echo is only listed in the next prompt.
-// A file that changed in both sessions is taken to be the agent's own from then on.
+// Nothing says who wrote a file during a session, so such a change wakes the agent
+// again: an echo. Two signs show the agent's own hand, and a change with either is
+// only listed in the next prompt: the same file changes during its echo too, or
+// files have changed during each of several sessions in a row.
 type Files struct {
 	// Changed are the new and changed entries that call for a session.
 	Changed []string
+	// After is when that session may start, if it would be the echo of an echo.
+	After time.Time
 	// Unfinished is true while an entry is still being written.
 	Unfinished bool
 
@@ -25,6 +29,12 @@ type Files struct {
 	seen   seenFiles
 }
 
+const (
+	maxEchoes = 4
+	// echoPause lets a stream of files end, rather than use up the echoes.
+	echoPause = 5 * time.Minute
+)
+
 type seenFiles struct {
 	Dirs   []string          `json:"dirs"`
 	Stamps map[string]string `json:"stamps"`
@@ -32,6 +42,15 @@ type seenFiles struct {
 	Echo     []string `json:"echo,omitzero"`
 	Unlisted []string `json:"unlisted,omitzero"`
 	Own      []string `json:"own,omitzero"`
+	// Streak counts the sessions in a row during which files changed.
+	Streak    int       `json:"streak,omitzero"`
+	EchoAfter time.Time `json:"echo_after,omitzero"`
+}
+
+// isEcho reports whether all that has changed did so during the last session.
+func (f Files) isEcho() bool {
+	echoed := setOf(f.seen.Echo)
+	return len(f.Changed) > 0 && !slices.ContainsFunc(f.Changed, func(path string) bool { return !echoed[path] })
 }
 
 // Unlisted are entries that changed during the last session and woke nobody.
@@ -59,6 +78,9 @@ func (c Chamber) ScanFiles(dirs []string) (Files, error) {
 			}
 		}
 	}
+	if f.isEcho() {
+		f.After = f.seen.EchoAfter
+	}
 	return f, nil
 }
 
@@ -76,7 +98,7 @@ func (c Chamber) Baseline(f Files) error {
 }
 
 // FilesSeen notes that a session has dealt with before, the scan from its start.
-func (c Chamber) FilesSeen(before Files) error {
+func (c Chamber) FilesSeen(before Files, now time.Time) error {
 	if len(before.dirs) == 0 {
 		return nil
 	}
@@ -84,19 +106,23 @@ func (c Chamber) FilesSeen(before Files) error {
 	if err != nil {
 		return err
 	}
-	echoed, own := setOf(before.seen.Echo), setOf(before.seen.Own)
-	isEcho := len(before.Changed) > 0 && !slices.ContainsFunc(before.Changed, func(path string) bool { return !echoed[path] })
+	echoed, own, isEcho := setOf(before.seen.Echo), setOf(before.seen.Own), before.isEcho()
 	seen := seenFiles{Dirs: before.dirs, Stamps: maps.Clone(before.stamps)}
 	for _, path := range slices.Sorted(maps.Keys(after.stamps)) {
 		changed := after.stamps[path] != before.stamps[path]
-		if own[path] || changed && isEcho && echoed[path] {
+		isOwn := own[path] || changed && isEcho && echoed[path]
+		if isOwn {
 			seen.Own = append(seen.Own, path)
+		} else if changed {
+			seen.Streak = before.seen.Streak + 1
 		}
 		switch {
-		case changed && (isEcho || own[path]):
+		case changed && (isOwn || isEcho && seen.Streak > maxEchoes):
 			seen.Stamps[path], seen.Unlisted = after.stamps[path], append(seen.Unlisted, path)
 		case changed:
-			seen.Echo = append(seen.Echo, path)
+			if seen.Echo = append(seen.Echo, path); isEcho {
+				seen.EchoAfter = now.Add(echoPause)
+			}
 		}
 	}
 	// An unmounted directory has not been emptied, and will not come back as new.

@@ -72,7 +72,7 @@ func causesOf(f Facts) []cause {
 		}
 	}
 	if f.FilesChanged {
-		all = append(all, cause{kind: scheduled, trigger: ByFiles, reason: "watched files changed"})
+		all = append(all, cause{scheduled, f.FilesAfter, ByFiles, "watched files changed"})
 	}
 	return all
 }

@@ -22,6 +22,8 @@ type Facts struct {
 	// Mail is the digest of the inbox; empty if nothing waits or it is not watched.
 	Mail         string
 	FilesChanged bool
+	// FilesAfter, if set, is when they may wake the agent.
+	FilesAfter time.Time
 	// Unfinished is true while a watched file is still being written.
 	Unfinished bool
 	// Demand is the trigger of the owner's call for a session, if there is one.
