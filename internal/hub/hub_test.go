@@ -17,7 +17,7 @@ func TestASecretIsHiddenWhereverADownloadIsCut(t *testing.T) {
 		padding := strings.Repeat("\xff", before)
 		err := copyRedacted(&got, strings.NewReader(padding+secret+secret+padding), text.NewRedactor(secret))
 		if err != nil || got.String() != padding+"[redacted][redacted]"+padding {
-			t.Fatalf("after %d bytes: %q, %v", before, strings.Trim(got.String(), "\xff"), err)
+			t.Fatalf("after %d bytes: %q, %v", before, strings.ToValidUTF8(got.String(), ""), err)
 		}
 	}
 }
