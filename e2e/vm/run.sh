@@ -2,6 +2,7 @@
 # run.sh DEB installs the package in a Debian guest with real logind. An ordinary user starts
 # a chamber and logs out. Its wakes must then fire with nobody logged in: one that comes due
 # after a reboot, and one that came due while the power was cut.
+# The guest is emulated and must reboot within four minutes, so run this on a quiet machine.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 deb=$1
