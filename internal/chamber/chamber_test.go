@@ -187,6 +187,28 @@ func TestTheIndexFollowsTheFiles(t *testing.T) {
 	}
 }
 
+func TestTheIndexMissesNoFileThatComesWhileItCatchesUp(t *testing.T) {
+	for range 20 {
+		c, written := newChamber(t), make(chan struct{})
+		go func() {
+			defer close(written)
+			for i := range 100 {
+				put(t, c, fmt.Sprint(OutboxDir, "/", i), "x")
+			}
+		}()
+		for writing := true; writing; must(c.Sent()) {
+			select {
+			case <-written:
+				writing = false
+			default:
+			}
+		}
+		if sent := must(c.Sent()); sent != 100 {
+			t.Fatalf("%d of 100 are in the index", sent)
+		}
+	}
+}
+
 func TestASymlinkedBoxIsRefused(t *testing.T) {
 	c, elsewhere := newChamber(t), newChamber(t)
 	put(t, elsewhere, "key", "private")

@@ -53,41 +53,55 @@ func (c Chamber) dirTimes() (times [3]int64) {
 	return times
 }
 
-// lastTotals reports whether the index is up to date.
-func (c Chamber) lastTotals() (last totals, fresh bool, err error) {
+func (c Chamber) lastTotals() (last totals, err error) {
 	err = disk.Backward(c.indexFile(), 0, func(line indexLine, _ int64) bool {
 		if line.Totals != nil {
 			last = *line.Totals
 		}
 		return line.Totals == nil
 	})
-	return last, last.Changed == c.dirTimes(), err
+	return last, err
 }
 
 // currentTotals brings the index up to date if it must and can. A read-only
 // chamber still shows what it has.
 func (c Chamber) currentTotals() (totals, error) {
-	last, fresh, err := c.lastTotals()
-	if err != nil || fresh {
+	if last, err := c.lastTotals(); err != nil || last.Changed == c.dirTimes() {
 		return last, err
 	}
-	_ = c.locked(func() error { return c.indexed(func(*index) error { return nil }) })
-	last, _, err = c.lastTotals()
-	return last, err
+	_ = c.locked(func() error { return c.indexed(nil) })
+	return c.lastTotals()
 }
 
-// indexed runs a change to the indexed directories, for a holder of the state lock.
+// clockTick is more than the step in which a file system counts time.
+const clockTick = 20 * time.Millisecond
+
+// indexed runs a change, if any, to the indexed directories, for a holder of the state lock.
 func (c Chamber) indexed(change func(*index) error) error {
-	last, fresh, err := c.lastTotals()
-	ix := &index{totals: last, c: c}
-	if err == nil && !fresh {
-		err = ix.catchUp()
-	}
-	if err == nil {
-		err = change(ix)
-	}
-	if ix.Changed = c.dirTimes(); err != nil || ix.Changed == last.Changed && len(ix.added) == 0 {
+	last, err := c.lastTotals()
+	if err != nil {
 		return err
+	}
+	ix, missed := &index{totals: last, c: c}, false
+	if ix.Changed = c.dirTimes(); ix.Changed != last.Changed {
+		recent := time.Since(time.Unix(0, slices.Max(ix.Changed[:]))).Abs() < clockTick
+		if err := ix.catchUp(); err != nil {
+			return err
+		}
+		// Whoever wrote there may have written again while we listed.
+		missed = recent || c.dirTimes() != ix.Changed
+	}
+	if change != nil {
+		if err := change(ix); err != nil {
+			return err
+		}
+		ix.Changed = c.dirTimes()
+	}
+	if missed {
+		ix.Changed = [3]int64{}
+	}
+	if ix.Changed == last.Changed && len(ix.added) == 0 {
+		return nil
 	}
 	if len(ix.added) == 0 {
 		ix.added = []indexLine{{}}
