@@ -20,9 +20,13 @@ func TestTheDefaultAgentLivesAWholeLife(t *testing.T) {
 		c.settle("hibernated")
 		c.wants("the first prompt", c.conversation(), "Start with the ferns")
 		c.wants("the mail", c.cryo("receive"), "Ferns first, then.")
-		if timers, err := c.Backend.Timers(c.Machine); err != nil || len(timers) != 1 {
-			c.t.Errorf("armed timers: %q, %v", timers, err)
-		}
+		c.Eventually(func() error {
+			timers, err := c.Backend.Timers(c.Machine)
+			if err == nil && len(timers) != 1 {
+				err = fmt.Errorf("armed timers: %q", timers)
+			}
+			return err
+		})
 
 		c.settle("hibernated", "completed")
 		c.wants("the second prompt", c.conversation(), "Ferns are done")
