@@ -168,10 +168,10 @@ func (x bench) commands(b *testing.B) {
 // verbs are run beside an agent that waits, as its own commands are.
 func (x bench) verbs(b *testing.B) {
 	x.Run("mkfifo", x.dir+"/gate")
-	x.Write(x.dir+"/orders", "read -r <gate\n")
+	x.Write(x.dir+"/orders", ": >waiting; read -r <gate\n")
 	session := x.session() + 1
 	x.Cryo(x.dir, "wake")
-	until(b, func() bool { return x.session() == session })
+	x.AwaitFile(x.dir + "/waiting")
 	state, _ := x.c.State()
 	x.Setenv(chamber.SessionVariable, state.Run.Token)
 	for _, args := range [][]string{

@@ -114,10 +114,12 @@ func (f *Family) End(grace time.Duration) bool {
 		if len(members) == 0 && len(f.Members()) == 0 {
 			return true
 		}
+		// While one that was asked lives, what it starts is its cleaning up.
+		cleaning := slices.ContainsFunc(members, func(member ID) bool { return asked[member] })
 		for _, member := range members {
 			if time.Since(began) >= grace {
 				member.Signal(syscall.SIGKILL)
-			} else if !asked[member] {
+			} else if !cleaning {
 				asked[member] = true
 				member.Signal(syscall.SIGTERM)
 				member.Signal(syscall.SIGCONT)
