@@ -68,7 +68,7 @@ func Socket(job Job) []byte {
 	return serialize(append(
 		section("Unit", "Description", label(job.Description), "CollectMode", "inactive-or-failed"),
 		// FreeBind: at boot the address may not be up yet.
-		section("Socket", "ListenStream", label(job.Listen), "FreeBind", "yes", "TriggerLimitIntervalSec", "0")...))
+		section("Socket", "ListenStream", label(job.Listen), "FreeBind", "yes", "TriggerLimitIntervalSec", "0", "Slice", "app.slice")...))
 }
 
 func section(name string, pairs ...string) []*unit.UnitOption {
