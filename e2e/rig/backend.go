@@ -127,7 +127,7 @@ func systemctl(m *Machine, args ...string) (string, error) {
 }
 
 func listUnits(m *Machine, filters ...string) ([]string, error) {
-	out, err := systemctl(m, append([]string{"list-units", "--plain", "--no-legend", "--full", "cryo*"}, filters...)...)
+	out, err := systemctl(m, append([]string{"list-units", "--plain", "--no-legend", "--full", "cryo*", "app-cryo*"}, filters...)...)
 	var names []string
 	for line := range strings.Lines(out) {
 		name, _, _ := strings.Cut(strings.TrimSpace(line), " ")
@@ -137,7 +137,7 @@ func listUnits(m *Machine, filters ...string) ([]string, error) {
 }
 
 func systemdUnits(m *Machine) ([]string, error) {
-	names, err := listUnits(m, "--all", "--type=service,timer,path,socket")
+	names, err := listUnits(m, "--all", "--type=service,timer,path,socket,slice")
 	walkErr := filepath.WalkDir(filepath.Join(m.Home, ".config", "systemd"), func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && strings.HasPrefix(entry.Name(), "cryo") {
 			names = append(names, path)
