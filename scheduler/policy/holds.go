@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"cryochamber/internal/chamber"
+	"cryochamber/internal/text"
 	"cryochamber/internal/when"
 )
 
@@ -154,7 +155,7 @@ func (w Wake) Why() string {
 	}
 	why := w.Reasons[0]
 	if more := len(w.Reasons) - 1; more > 0 {
-		why += fmt.Sprintf(" and %d more", more)
+		why += ", and " + text.Count(more, "other reason")
 	}
 	if w.Hold != nil {
 		why += ", held back by " + w.Hold.Reason
