@@ -66,7 +66,7 @@ func (k *Keeper) Job(record host.Record) units.Job {
 	return units.Job{
 		ID:          k.Entry.JobID(host.WakeJob),
 		Description: "Cryochamber " + k.Chamber.Dir,
-		Command:     []string{record.Binary, "wake", "--trigger", record.Backend, "--dir", k.Chamber.Dir},
+		Command:     []string{record.Binary, "wake", "--trigger=" + record.Backend, "--dir=" + k.Chamber.Dir},
 		Env:         k.Host.JobEnv(),
 		AtBoot:      true,
 	}

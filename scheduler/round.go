@@ -56,16 +56,10 @@ type round struct {
 
 // runSession runs the agent once for what is due, and records how it went.
 func (w *wake) runSession(ctx context.Context, v *view, due policy.Wake, o offer) error {
-	armed := make(chan error, 1)
-	go func() { armed <- w.backend.Arm(ctx, w.job, when.Now().Add(backstop)) }()
 	r := &round{wake: w, view: v, due: due, token: rand.Text(), number: v.State.Session + 1}
 	r.dir, _ = os.Stat(w.Chamber.Dir)
 	unready := r.prepare()
 	prompt, err := r.begin(o)
-	// The lock keeps a second agent out, so a missing backstop is no reason not to run.
-	if armErr := <-armed; armErr != nil && ctx.Err() == nil {
-		w.log(v.now(), "cannot arm the backstop timer: %v", armErr)
-	}
 	if err != nil {
 		return err
 	}
@@ -263,16 +257,23 @@ func (r *round) run(ctx context.Context, prompt string) (session.Result, error) 
 			Resume: r.resume.ID, Allow: r.Config.Allow, Network: r.Config.Network,
 		},
 		Limit: r.Config.MaxSessionDuration.Duration, Zone: r.zone, Redact: redactor(r.Config, r.env),
-		Started: r.noteProcess,
+		Started: func(agent proc.ID) { r.secure(ctx, agent) },
 		Look:    func(blocked bool) (*chamber.Hibernate, time.Time) { return r.attend(ctx, blocked) },
 	})
 }
 
-// noteProcess lets a later wake end the process. Without it there is still the token.
-func (w *wake) noteProcess(id proc.ID) {
-	_ = w.Entry.Set(func(record *host.Record) {
+// secure lets a later wake take over from this one. It runs beside the agent, which so
+// waits for no call to the back end; until then, a killed wake is restarted as a failed job.
+func (r *round) secure(ctx context.Context, agent proc.ID) {
+	// Without the process there is still the token.
+	_ = r.Entry.Set(func(record *host.Record) {
 		if record.Agent != nil {
-			record.Agent.Process = id
+			record.Agent.Process = agent
 		}
 	})
+	// The lock keeps a second agent out, so a missing backstop is no reason to end the session.
+	if err := r.backend.Arm(ctx, r.job, when.Now().Add(backstop)); err != nil && ctx.Err() == nil {
+		r.log(r.now(), "cannot arm the backstop timer: %v", err)
+	}
+	r.watch(ctx, r.view)
 }

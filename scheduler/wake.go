@@ -90,8 +90,8 @@ func (w *wake) turn(ctx context.Context) (time.Time, error) {
 	}
 	w.announce()
 	defer w.freeSlot()
-	for {
-		next, worked, err := w.look(ctx, lockErr)
+	for first := true; ; first = false {
+		next, worked, err := w.look(ctx, lockErr, first)
 		if ctx.Err() != nil {
 			w.armAfterInterruption(ctx)
 			return time.Time{}, nil
@@ -144,7 +144,7 @@ func (k *Keeper) lastWake() (id proc.ID) {
 
 // look reads the chamber and does one thing that is due. If there is none, it
 // returns when to look again.
-func (w *wake) look(ctx context.Context, lockErr error) (next time.Time, worked bool, err error) {
+func (w *wake) look(ctx context.Context, lockErr error, first bool) (next time.Time, worked bool, err error) {
 	record, err := w.Entry.Record()
 	if err != nil {
 		return next, false, err
@@ -163,9 +163,15 @@ func (w *wake) look(ctx context.Context, lockErr error) (next time.Time, worked 
 	if err != nil {
 		return next, false, err
 	}
-	deaf := w.watch(ctx, v)
-	if err := cmp.Or(w.Chamber.Present(), w.Chamber.Sealed(), lockErr, w.read(v)); err != nil {
-		return next, false, err
+	read := func() error { return cmp.Or(w.Chamber.Present(), w.Chamber.Sealed(), lockErr, w.read(v)) }
+	// Only the last look before a sleep needs the watcher to stand before it reads.
+	hurried := first && record.Trouble.Count == 0 && read() == nil && policy.Decide(v.Facts, v.now()).Do == policy.RunSession
+	deaf := false
+	if !hurried {
+		deaf = w.watch(ctx, v)
+		if err := read(); err != nil {
+			return next, false, err
+		}
 	}
 	if v.State.Run != nil {
 		return next, true, w.finishAbandoned(ctx, v)
@@ -180,7 +186,7 @@ func (w *wake) look(ctx context.Context, lockErr error) (next time.Time, worked 
 	if err == nil && !w.retired {
 		err = w.clearTrouble(ctx, v)
 	}
-	return next, worked, err
+	return next, worked || hurried, err
 }
 
 // watch reports whether the directories cannot be watched.

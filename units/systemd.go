@@ -22,8 +22,6 @@ func Service(job Job) []byte {
 		// Without the default ordering, a long run at boot holds up no target.
 		"DefaultDependencies", "no",
 		"After", "basic.target",
-		"Conflicts", "shutdown.target",
-		"Before", "shutdown.target",
 		"CollectMode", "inactive-or-failed",
 		// With a limit, the sixth message in ten seconds ends the watcher for good.
 		"StartLimitIntervalSec", "0",
@@ -40,7 +38,7 @@ func Service(job Job) []byte {
 		"KillMode", "mixed",
 		"TimeoutStopSec", "15",
 		"OOMPolicy", "continue",
-		// Or each template would get a slice of its own, which outlives it.
+		// A shutdown stops the slice, and so the run. A template's own slice would outlive it.
 		"Slice", "app.slice",
 		"Restart", "on-failure",
 		"RestartSec", "10",

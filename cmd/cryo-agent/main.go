@@ -41,7 +41,7 @@ func main() { os.Exit(run(os.Args[1:])) }
 
 func run(args []string) int {
 	var g grammar
-	return cli.Run(cli.New("cryo-agent", description, &g, kong.BindToProvider(g.open)), args, &g)
+	return cli.Run(cli.New("cryo-agent", description, &g, args, kong.BindToProvider(g.open)), args, &g)
 }
 
 func (g *grammar) open() (*chamber.Agent, error) {

@@ -48,7 +48,7 @@ func run(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	var g grammar
-	parser := cli.New("cryo-zulip", description, &g, kong.BindTo(ctx, (*context.Context)(nil)), kong.BindToProvider(g.open))
+	parser := cli.New("cryo-zulip", description, &g, args, kong.BindTo(ctx, (*context.Context)(nil)), kong.BindToProvider(g.open))
 	return cli.Run(parser, args, &g)
 }
 

@@ -71,7 +71,7 @@ func run(args []string) int {
 		signal.Reset()
 	}
 	var g grammar
-	parser := cli.New("cryo", description, &g, kong.BindTo(ctx, (*context.Context)(nil)), kong.BindToProvider(g.open))
+	parser := cli.New("cryo", description, &g, args, kong.BindTo(ctx, (*context.Context)(nil)), kong.BindToProvider(g.open))
 	complete(parser)
 	return cli.Run(parser, args, &g)
 }

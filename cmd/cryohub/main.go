@@ -34,7 +34,7 @@ func run(args []string) int {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	parser := cli.New("cryohub", "Serve the Agent Console: every chamber of this host, in a browser.", &grammar{},
+	parser := cli.New("cryohub", "Serve the Agent Console: every chamber of this host, in a browser.", &grammar{}, args,
 		kong.BindTo(ctx, (*context.Context)(nil)))
 	return cli.Run(parser, args, hub.Hub{Host: host.Current()})
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -25,14 +26,36 @@ type Exit int
 
 func (e Exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
 
-// New builds the parser for a program's grammar.
-func New(name, description string, grammar any, options ...kong.Option) *kong.Kong {
+// New builds the parser for a program's grammar, as far as args need it.
+func New(name, description string, grammar any, args []string, options ...kong.Option) *kong.Kong {
 	return kong.Must(grammar, append([]kong.Option{
+		onlyCommand(reflect.TypeOf(grammar).Elem(), args),
 		kong.Name(name), kong.Description(description),
 		kong.Vars{"version": name + " " + Version},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, WrapUpperBound: 100}),
 		kong.WithHyphenPrefixedParameters(true),
 	}, options...)...)
+}
+
+// onlyCommand leaves out the other commands if args start with one. Building them
+// all would take half a millisecond of every call.
+func onlyCommand(grammar reflect.Type, args []string) kong.Option {
+	var others []string
+	named := false
+	for field := range grammar.Fields() {
+		if _, isCommand := field.Tag.Lookup("cmd"); !isCommand {
+			continue
+		}
+		if len(args) > 0 && args[0] == strings.ToLower(field.Name) {
+			named = true
+		} else {
+			others = append(others, field.Name)
+		}
+	}
+	if !named {
+		return kong.IgnoreFields()
+	}
+	return kong.IgnoreFields("^" + grammar.Name() + `\.(` + strings.Join(others, "|") + ")$")
 }
 
 // Run parses args, runs the chosen command with the bindings, and returns the

@@ -133,8 +133,9 @@ func (m *manager) await(ctx context.Context, name string, queue func(chan<- stri
 }
 
 // startTransient starts a unit that has no file, and waits for it if asked to.
-func (m *manager) startTransient(ctx context.Context, name, description string, wait bool, properties ...sd.Property) error {
-	properties = append(properties, sd.PropDescription(description), property("CollectMode", "inactive-or-failed"))
+func (m *manager) startTransient(ctx context.Context, name string, wait bool, properties ...sd.Property) error {
+	// The default dependencies only order a boot and a shutdown, and cost the manager memory.
+	properties = append(properties, property("CollectMode", "inactive-or-failed"), property("DefaultDependencies", false))
 	queue := func(done chan<- string) (int, error) {
 		return m.StartTransientUnitContext(ctx, name, "replace", properties, done)
 	}

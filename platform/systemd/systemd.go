@@ -99,12 +99,12 @@ func (b *Backend) Arm(ctx context.Context, job units.Job, at time.Time) error {
 		func(ctx context.Context, m *manager) error {
 			name := fmt.Sprintf("%s%s%d-%s.timer", job.ID, byTimer, at.UnixMilli(), nonce())
 			calendar := []struct{ Base, Spec string }{{"OnCalendar", at.UTC().Format("2006-01-02 15:04:05.000 UTC")}}
-			return m.startTimer(ctx, name, job, true, property("TimersCalendar", calendar))
+			return m.startTimer(ctx, name, true, property("TimersCalendar", calendar))
 		})
 }
 
-func (m *manager) startTimer(ctx context.Context, name string, job units.Job, wait bool, properties ...sd.Property) error {
-	return m.startTransient(ctx, name, job.Description, wait,
+func (m *manager) startTimer(ctx context.Context, name string, wait bool, properties ...sd.Property) error {
+	return m.startTransient(ctx, name, wait,
 		append(properties, property("AccuracyUSec", uint64(1)), property("RemainAfterElapse", false))...)
 }
 
@@ -139,7 +139,7 @@ func (b *Backend) Watch(ctx context.Context, job units.Job, dirs []string) error
 			}
 			name := instance + "-" + nonce() + ".path"
 			start := func(more ...sd.Property) error {
-				return m.startTransient(ctx, name, job.Description, true, append(more, property("Paths", paths))...)
+				return m.startTransient(ctx, name, true, append(more, property("Paths", paths))...)
 			}
 			err := start(property("TriggerLimitIntervalUSec", uint64(0)))
 			if isError(err, "DBus.Error.PropertyReadOnly") {
@@ -176,7 +176,7 @@ func (b *Backend) Settle(ctx context.Context, job units.Job, _ time.Time) (bool,
 			USec uint64
 		}{{"OnActiveSec", 1}}
 		// Waiting for a job that is ordered after this run would never end.
-		return m.startTimer(ctx, job.ID+oneMore+nonce()+".timer", job, false, property("TimersMonotonic", soon), sd.PropAfter(own))
+		return m.startTimer(ctx, job.ID+oneMore+nonce()+".timer", false, property("TimersMonotonic", soon), sd.PropAfter(own))
 	})
 }
 
