@@ -157,7 +157,7 @@ func alertCause(v *view, planned, now time.Time) string {
 		return fmt.Sprintf("the agent keeps failing (%d in a row): %s", state.Retry.Failures, state.Retry.Cause)
 	case due.Hold != nil && due.Hold.Kind != policy.HoldQuiet:
 		return "the session is held back by " + due.Hold.Reason
-	case v.record.Queued:
+	case v.record.Queued():
 		return "the session is still waiting for a slot (max_concurrent_sessions)"
 	case v.record.Trouble.Count > 0:
 		return "the chamber could not go on: " + v.record.Trouble.Cause

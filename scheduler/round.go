@@ -201,7 +201,7 @@ func (r *round) begin(o offer) (string, error) {
 		return "", err
 	}
 	if err := r.Entry.Set(func(record *host.Record) {
-		record.Ledger, record.Queued = host.Ledger(usage), false
+		record.Ledger, record.QueuedSince = host.Ledger(usage), time.Time{}
 		record.Agent = &host.Agent{Token: r.token, Settings: o.fingerprint()}
 		if record.Demand.At.Equal(r.record.Demand.At) {
 			record.Demand = host.Demand{}

@@ -296,7 +296,7 @@ func (k *Keeper) awaitWake(ctx context.Context, earlier proc.ID, record host.Rec
 	}
 	waitFor(ctx, settlePatience, func() bool {
 		record, _ = k.Entry.Record()
-		return record.Agent != nil || record.Queued || record.Trouble.Count > 0 || !wake.Alive()
+		return record.Agent != nil || record.Queued() || record.Trouble.Count > 0 || !wake.Alive()
 	})
 	if record, _ = k.Entry.Record(); record.Trouble.Count > 0 {
 		return fmt.Errorf("the first wake could not work: %s", record.Trouble.Cause)

@@ -161,16 +161,17 @@ func inspect(ctx context.Context, h host.Host, all []Status, chosen []int) (mism
 	return mismatched
 }
 
-// armingSlack allows for a wake that was turned away from a full queue.
-const armingSlack = time.Minute
-
 func (s Status) lacks(os units.Status) string {
+	slack := backstop
+	if s.record.Queued() {
+		slack = longestQueueRetry
+	}
 	switch {
 	case !os.Installed:
 		return "the chamber's job is not installed, so nothing will wake it"
 	case s.busy || os.Running:
 		return ""
-	case !s.next.IsZero() && (os.Armed.IsZero() || os.Armed.After(when.Latest(s.next, when.Now()).Add(armingSlack))):
+	case !s.next.IsZero() && (os.Armed.IsZero() || os.Armed.After(when.Latest(s.next, when.Now()).Add(slack))):
 		return "no timer is armed for the next wake"
 	case s.watches && !os.Watching && s.record.Problems[watcherReporter] == "":
 		return "the watcher is not running, so a new file would not wake the agent"
@@ -260,7 +261,7 @@ func (k *Keeper) describeWork(s *Status, v *view) {
 		}
 	case decision.Do == policy.Retire:
 		s.State, s.Reason, s.next = Running, "the agent has completed the job, and its wake is removing the timers", now
-	case v.record.Queued:
+	case v.record.Queued():
 		s.Reason = "waiting for a free slot (max_concurrent_sessions): " + due.Why()
 	case due.At.IsZero():
 		s.Reason = "waiting for " + awaited(v)

@@ -34,7 +34,7 @@ func (k *Keeper) stop(ctx context.Context) error {
 	// On a full disk, or with a damaged record, the job must go all the same.
 	record, unrecorded := k.Entry.Update(func(record *host.Record) error {
 		wasActive = record.Active
-		record.Active, record.Demand, record.Queued, record.Trouble = false, host.Demand{}, false, host.Trouble{}
+		record.Active, record.Demand, record.QueuedSince, record.Trouble = false, host.Demand{}, time.Time{}, host.Trouble{}
 		record.Problems = host.With(record.Problems, watcherReporter, "")
 		return nil
 	})

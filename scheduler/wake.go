@@ -249,8 +249,7 @@ func (w *wake) queue(ctx context.Context, v *view) (next time.Time, worked bool,
 	}
 	w.releaseSlot, err = w.Host.Slots().Wait(ctx)
 	if errors.Is(err, host.ErrQueueFull) {
-		// Spread out, or all that were turned away would come back together.
-		return when.Now().Add(5*time.Second + rand.N(25*time.Second)), false, nil
+		return when.Now().Add(queueRetry(when.Now().Sub(v.record.QueuedSince))), false, nil
 	}
 	if ctx.Err() != nil {
 		err = nil
@@ -258,11 +257,24 @@ func (w *wake) queue(ctx context.Context, v *view) (next time.Time, worked bool,
 	return next, true, err
 }
 
+// longestQueueRetry bounds queueRetry.
+const longestQueueRetry = 10 * time.Minute
+
+// queueRetry is when a wake that a full queue turned away comes back. It is spread out, or
+// all would come together, and grows, or hundreds would keep the host busy with asking.
+func queueRetry(waited time.Duration) time.Duration {
+	const least = 5 * time.Second
+	return least + rand.N(min(25*time.Second+max(waited, 0)/4, longestQueueRetry-least))
+}
+
 func (w *wake) setQueued(v *view, queued bool) error {
-	if v.record.Queued == queued {
+	if v.record.Queued() == queued {
 		return nil
 	}
-	return w.Entry.Set(func(record *host.Record) { record.Queued = queued })
+	if v.record.QueuedSince = (time.Time{}); queued {
+		v.record.QueuedSince = v.now()
+	}
+	return w.Entry.Set(func(record *host.Record) { record.QueuedSince = v.record.QueuedSince })
 }
 
 func (w *wake) freeSlot() {

@@ -2,8 +2,10 @@ package disk
 
 import (
 	"context"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strconv"
 
 	"github.com/gofrs/flock"
 )
@@ -85,4 +87,28 @@ func (l Lock) Held() bool {
 	defer releaser(lock)()
 	free, err := lock.TryRLock()
 	return err == nil && !free
+}
+
+// Pool is a number of locks, any one of which will do. Their files are Prefix and a number.
+type Pool struct {
+	Prefix string
+	Size   int
+}
+
+func (p Pool) lock(i int) Lock { return FileLock(p.Prefix + strconv.Itoa(i)) }
+
+// Try takes a lock if one is free. release is nil if none is.
+func (p Pool) Try() (release func(), err error) {
+	for i := 0; i < p.Size && release == nil && err == nil; i++ {
+		release, err = p.lock(i).Try()
+	}
+	return release, err
+}
+
+// Wait takes a free lock, or else queues for one at random. It suits locks that are held briefly.
+func (p Pool) Wait(ctx context.Context) (release func(), err error) {
+	if release, err := p.Try(); release != nil || err != nil {
+		return release, err
+	}
+	return p.lock(rand.N(p.Size)).Wait(ctx)
 }

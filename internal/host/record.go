@@ -39,13 +39,16 @@ type Record struct {
 	Ledger Ledger `json:"ledger,omitzero"`
 	// Trouble counts wakes that could not read or write the chamber.
 	Trouble Trouble `json:"trouble,omitzero"`
-	// Queued is true while a session waits for a slot.
-	Queued bool `json:"queued,omitzero"`
+	// QueuedSince is set while a session waits for a slot.
+	QueuedSince time.Time `json:"queued_since,omitzero"`
 	// Problems are shown by status, by who reports them.
 	Problems map[string]string `json:"problems,omitzero"`
 	// Chat is true while chat sync carries the outbox to the owner.
 	Chat bool `json:"chat,omitzero"`
 }
+
+// Queued reports whether a session waits for a slot.
+func (r Record) Queued() bool { return !r.QueuedSince.IsZero() }
 
 // Overrides are the flags of `cryo start`.
 type Overrides struct {

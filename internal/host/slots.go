@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
-	"strconv"
 	"time"
 
 	"cryochamber/internal/disk"
@@ -30,10 +29,7 @@ func (h Host) Slots() Slots {
 }
 
 func (s Slots) takeAny(kind string, count int) (release func(), err error) {
-	for i := 0; i < count && release == nil && err == nil; i++ {
-		release, err = disk.FileLock(filepath.Join(s.dir, kind+strconv.Itoa(i))).Try()
-	}
-	return release, err
+	return disk.Pool{Prefix: filepath.Join(s.dir, kind), Size: count}.Try()
 }
 
 func (s Slots) queue() disk.Lock { return disk.FileLock(filepath.Join(s.dir, "queue")) }

@@ -3,12 +3,10 @@ package systemd
 import (
 	"context"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/user"
 	"path/filepath"
 	"strconv"
-	"syscall"
 	"time"
 
 	"github.com/godbus/dbus/v5"
@@ -75,10 +73,4 @@ func lingerCommand() string { return "sudo loginctl enable-linger " + userName()
 
 func managerRemedy() string {
 	return fmt.Sprintf("start it with `%s`, or set CRYO_NO_SERVICE=1 to do without systemd", lingerCommand())
-}
-
-// ownedByUser is false for the XDG_RUNTIME_DIR that su passes on from another user.
-func ownedByUser(info fs.FileInfo) bool {
-	stat, ok := info.Sys().(*syscall.Stat_t)
-	return ok && int(stat.Uid) == os.Getuid()
 }

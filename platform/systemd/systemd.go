@@ -14,7 +14,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	sd "github.com/coreos/go-systemd/v22/dbus"
@@ -35,13 +34,11 @@ const (
 	anyReason = "@"
 )
 
-// Backend is the user's systemd. The zero value connects when first used.
-type Backend struct {
-	mutex   sync.Mutex
-	manager *manager
-}
+// Backend is the user's systemd. The zero value is ready for use.
+type Backend struct{ line }
 
-func nonce() string { return strings.ToLower(rand.Text()[:8]) }
+// nonce is short, like all of a name: the manager holds a dozen copies of each.
+func nonce() string { return strings.ToLower(rand.Text()[:6]) }
 
 // digest names a unit by its content: a loaded unit does not see its file change.
 func digest(job units.Job, more ...string) string {
@@ -97,7 +94,7 @@ func (b *Backend) Arm(ctx context.Context, job units.Job, at time.Time) error {
 	return b.replace(ctx, pattern,
 		func(unit sd.UnitStatus) bool { return instantOf(unit).Equal(at) },
 		func(ctx context.Context, m *manager) error {
-			name := fmt.Sprintf("%s%s%d-%s.timer", job.ID, byTimer, at.UnixMilli(), nonce())
+			name := job.ID + byTimer + strconv.FormatInt(at.UnixMilli(), 36) + "-" + nonce() + ".timer"
 			calendar := []struct{ Base, Spec string }{{"OnCalendar", at.UTC().Format("2006-01-02 15:04:05.000 UTC")}}
 			return m.startTimer(ctx, name, true, property("TimersCalendar", calendar))
 		})
@@ -112,7 +109,7 @@ func (m *manager) startTimer(ctx context.Context, name string, wait bool, proper
 func instantOf(unit sd.UnitStatus) time.Time {
 	_, instance, _ := strings.Cut(unit.Name, byTimer)
 	digits, _, _ := strings.Cut(instance, "-")
-	millis, err := strconv.ParseInt(digits, 10, 64)
+	millis, err := strconv.ParseInt(digits, 36, 64)
 	if err != nil || unit.SubState != "waiting" || unit.JobType == "stop" {
 		return time.Time{}
 	}
