@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"regexp"
-	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -15,19 +16,6 @@ import (
 	"cryochamber/e2e/rig"
 	"cryochamber/internal/chamber"
 )
-
-// reportMedian runs sample, which times itself, for as long as the benchmark asks.
-func reportMedian(b *testing.B, target time.Duration, sample func() time.Duration) {
-	var samples []time.Duration
-	for b.Loop() {
-		samples = append(samples, sample())
-	}
-	slices.Sort(samples)
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(samples[len(samples)/2].Seconds()*1000, "median-ms")
-	b.ReportMetric(samples[0].Seconds()*1000, "best-ms")
-	b.ReportMetric(target.Seconds()*1000, "target-ms")
-}
 
 func (h hub) timeGet(path string) time.Duration {
 	began := time.Now()
@@ -55,7 +43,7 @@ func (h hub) startMany(count int) {
 func BenchmarkFirstAnswerFromCold(b *testing.B) {
 	h := startHub(b, rig.New(b, rig.Systemd), "--idle", "20ms")
 	h.create("one")
-	reportMedian(b, 100*time.Millisecond, func() time.Duration {
+	rig.ReportMedian(b, "ms", 1, func() time.Duration {
 		h.Eventually(h.NoProcesses)
 		return h.timeGet("/api/chambers")
 	})
@@ -64,7 +52,7 @@ func BenchmarkFirstAnswerFromCold(b *testing.B) {
 func BenchmarkList1000Chambers(b *testing.B) {
 	h := startHub(b, rig.New(b, rig.Systemd))
 	h.startMany(1000)
-	reportMedian(b, 100*time.Millisecond, func() time.Duration { return h.timeGet("/api/chambers") })
+	rig.ReportMedian(b, "ms", 1, func() time.Duration { return h.timeGet("/api/chambers") })
 }
 
 func BenchmarkNewestOf100000Messages(b *testing.B) {
@@ -74,8 +62,39 @@ func BenchmarkNewestOf100000Messages(b *testing.B) {
 	// Files that cryo did not write are indexed at the first look.
 	indexing := h.timeGet(path + "/messages")
 	h.await(path+"/messages", "messages.len=50", "messages.-1.body=Report 99999.")
-	reportMedian(b, 50*time.Millisecond, func() time.Duration { return h.timeGet(path + "/messages") })
+	rig.ReportMedian(b, "ms", 1, func() time.Duration { return h.timeGet(path + "/messages") })
 	b.ReportMetric(indexing.Seconds()*1000, "indexing-ms")
+}
+
+// On a chamber with 10,000 messages, each time with no wake under way.
+func BenchmarkEveryRoute(b *testing.B) {
+	h := startHub(b, rig.New(b, rig.Systemd), "--public")
+	h.Write(h.Bin+"/leaky", parrot)
+	id, path := h.create("old")
+	h.fillOutbox("old", 10_000)
+	h.Write(h.dir("old")+"/messages/attachments/a.txt", "text")
+	samples := map[string][]time.Duration{}
+	for round := 1; round <= 15; round++ {
+		fill := strings.NewReplacer("{id}", id, "{token}", "spare", "{todo}", strconv.Itoa(round), "{path...}", "messages/attachments/a.txt")
+		for _, p := range permissions(id, h.field(h.want(http.StatusOK, "GET", path+"/plan", nil), "revision")) {
+			h.Eventually(h.noWakes)
+			method, target, _ := strings.Cut(fill.Replace(p.route), " ")
+			began := time.Now()
+			response := h.request(method, target+p.query, p.body)
+			if response.Header.Get("Content-Type") != "text/event-stream" {
+				_, _ = io.Copy(io.Discard, response.Body)
+			}
+			samples[p.route] = append(samples[p.route], time.Since(began))
+			if h.check(response.Body.Close()); response.StatusCode > http.StatusCreated {
+				b.Fatalf("%s: %s", p.route, response.Status)
+			}
+		}
+		h.Cryo(h.dir("third"), "clean", "--force")
+		h.check(os.RemoveAll(h.dir("third")))
+	}
+	for _, p := range permissions("", "") {
+		rig.Report(b, p.route, map[string]float64{"ms": rig.Median(samples[p.route])})
+	}
 }
 
 // From before the reply is stored until the page has it and has begun to paint.
@@ -88,7 +107,7 @@ func BenchmarkReplyVisibleInOpenPage(b *testing.B) {
 	browser.open(h.page(id, ""))
 	browser.see(".bubble", "Report 99.")
 	sent := 0
-	reportMedian(b, 100*time.Millisecond, func() time.Duration {
+	rig.ReportMedian(b, "ms", 1, func() time.Duration {
 		sent++
 		body := fmt.Sprintf("Answer %d.", sent)
 		eval[bool](browser, script(`window.seen = new Promise((resolve) => new MutationObserver((_, observer) => {
@@ -118,7 +137,6 @@ func BenchmarkResidentWith100Chambers(b *testing.B) {
 	h.check(err)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(kib/1024, "peak-MiB")
-	b.ReportMetric(30, "target-MiB")
 }
 
 func (h hub) firstLoad() (bytes int64) {
@@ -147,7 +165,6 @@ func BenchmarkFirstLoad(b *testing.B) {
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(size)/1024, "compressed-KiB")
-	b.ReportMetric(100, "target-KiB")
 }
 
 func TestFirstLoadIsSmall(t *testing.T) {

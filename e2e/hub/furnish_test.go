@@ -11,15 +11,17 @@ import (
 )
 
 // fillOutbox writes the files of a long past, one an hour up to now.
+func (h hub) noWakes() error {
+	if wakes := h.Find("cryo wake"); len(wakes) > 0 {
+		return fmt.Errorf("still running: %q", wakes)
+	}
+	return nil
+}
+
 func (h hub) fillOutbox(name string, count int) {
 	h.t.Helper()
 	// A past is written while nothing runs.
-	h.Eventually(func() error {
-		if wakes := h.Find("cryo wake"); len(wakes) > 0 {
-			return fmt.Errorf("still running: %q", wakes)
-		}
-		return nil
-	})
+	h.Eventually(h.noWakes)
 	for i := range count {
 		at := time.Now().UTC().Add(time.Duration(i-count) * time.Hour)
 		file := fmt.Sprintf("%s/messages/outbox/%s_agent.md", h.dir(name), at.Format("2006-01-02T15-04-05"))

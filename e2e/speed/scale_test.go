@@ -58,23 +58,15 @@ func wakeUps(pid string) (n float64) {
 	return n
 }
 
-func figures(b *testing.B, name string, values map[string]float64) {
-	b.Run(name, func(b *testing.B) {
-		b.ReportMetric(0, "ns/op")
-		for unit, value := range values {
-			b.ReportMetric(value, unit)
-		}
-	})
-}
-
 func BenchmarkThousandChambers(b *testing.B) {
 	const chambers = 1000
 	limit, _ := os.ReadFile("/proc/sys/fs/inotify/max_user_instances")
 	instances, _ := strconv.Atoi(strings.TrimSpace(string(limit)))
 	rig.Need(b, instances > chambers+100, "fs.inotify.max_user_instances is too low to watch 1,000 chambers")
 	m := rig.New(b, rig.Systemd)
-	manager := strings.TrimSpace(m.Run("systemd-run", "--user", "--quiet", "--pipe", "sh", "-c", "echo $PPID"))
-	empty := kibibytes(b, "/proc/"+manager+"/smaps_rollup", "Pss")
+	manager := managerOf(m)
+	managerKiB := func() float64 { return kibibytes(b, "/proc/"+manager+"/smaps_rollup", "Pss") }
+	empty := managerKiB()
 	var starts []time.Duration
 	for i := range chambers - 1 {
 		x := newChamber(m, fmt.Sprintf("c%d", i))
@@ -83,20 +75,37 @@ func BenchmarkThousandChambers(b *testing.B) {
 		x.awaitSleep(b, 1)
 	}
 	m.Eventually(m.NoProcesses)
-	figures(b, "cryo-start", map[string]float64{"first-ms": median(starts[:21]), "last-ms": median(starts[len(starts)-21:])})
+	rig.Report(b, "cryo-start", map[string]float64{"first-ms": rig.Median(starts[:21]), "last-ms": rig.Median(starts[len(starts)-21:])})
 	const span = 20 * time.Second
 	before := wakeUps(manager)
 	if err := rig.Hold(span, m.NoProcesses); err != nil {
 		b.Fatal(err)
 	}
-	figures(b, "at-rest", map[string]float64{
+	rig.Report(b, "at-rest", map[string]float64{
 		"processes":        float64(len(m.Processes())),
 		"host-wakeups/min": (wakeUps(manager) - before) / span.Minutes(),
-		"KiB/chamber":      (kibibytes(b, "/proc/"+manager+"/smaps_rollup", "Pss") - empty) / (chambers - 1),
+		"KiB/chamber":      (managerKiB() - empty) / (chambers - 1),
 	})
 	x := newChamber(m, "old")
 	x.age(b)
 	x.all(b)
+
+	m.PowerOff()
+	began := time.Now()
+	m.PowerOn()
+	m.Eventually(func() error {
+		if timers, err := m.Backend.Timers(m); err != nil || len(timers) < chambers {
+			return fmt.Errorf("%d timers are armed (%w)", len(timers), err)
+		}
+		return m.NoProcesses()
+	})
+	took := time.Since(began)
+	manager = managerOf(m)
+	rig.Report(b, "boot", map[string]float64{"s": took.Seconds(), "KiB/chamber": (managerKiB() - empty) / chambers})
+}
+
+func managerOf(m *rig.Machine) (pid string) {
+	return strings.TrimSpace(m.Run("systemd-run", "--user", "--quiet", "--pipe", "sh", "-c", "echo $PPID"))
 }
 
 func BenchmarkLoudAgent(b *testing.B) {
@@ -104,5 +113,5 @@ func BenchmarkLoudAgent(b *testing.B) {
 	x.Write(x.dir+"/orders", "yes 'a line of output' | head -c 1000000000\ncp /proc/$PPID/status wake-status\n")
 	x.Cryo(x.dir, "start")
 	x.awaitSleep(b, 1)
-	figures(b, "prints-1GB", map[string]float64{"peak-MiB": kibibytes(b, x.Path(x.dir+"/wake-status"), "VmHWM") / 1024})
+	rig.Report(b, "prints-1GB", map[string]float64{"peak-MiB": kibibytes(b, x.Path(x.dir+"/wake-status"), "VmHWM") / 1024})
 }

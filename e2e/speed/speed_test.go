@@ -5,7 +5,6 @@ package speed
 import (
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -24,6 +23,8 @@ echo "$EPOCHREALTIME" >>started
 exec cryo-agent hibernate --until-message --linger 0
 `
 
+const settings = "agent = './agent'\nmax_sessions_per_hour = 0\nmax_sessions_per_day = 0\n"
+
 type bench struct {
 	*rig.Machine
 	dir string
@@ -31,7 +32,7 @@ type bench struct {
 }
 
 func newChamber(m *rig.Machine, dir string) bench {
-	m.Write(dir+"/cryo.toml", "agent = \"./agent\"\nmax_sessions_per_hour = 0\nmax_sessions_per_day = 0\n")
+	m.Write(dir+"/cryo.toml", settings)
 	m.Write(dir+"/agent", agent)
 	return bench{m, dir, chamber.Chamber{Dir: m.Path(dir)}}
 }
@@ -69,21 +70,8 @@ func (x bench) lastStart() time.Time {
 	return time.UnixMicro(int64(seconds * 1e6))
 }
 
-func median(samples []time.Duration) float64 {
-	return float64(slices.Sorted(slices.Values(samples))[len(samples)/2].Microseconds()) / 1000
-}
-
 func row(b *testing.B, name string, n int, sample func(*testing.B) time.Duration) {
-	b.Run(name, func(b *testing.B) {
-		var samples []time.Duration
-		for b.Loop() {
-			for range n {
-				samples = append(samples, sample(b))
-			}
-		}
-		b.ReportMetric(0, "ns/op")
-		b.ReportMetric(median(samples), "ms")
-	})
+	b.Run(name, func(b *testing.B) { rig.ReportMedian(b, "ms", n, func() time.Duration { return sample(b) }) })
 }
 
 func (x bench) timed(program string, args ...string) func(*testing.B) time.Duration {
@@ -150,7 +138,7 @@ func (x bench) roundTrips(b *testing.B) {
 		x.Write(fmt.Sprintf("%s/messages/inbox/%d.md", x.dir, began.UnixNano()), "ping")
 		return began
 	}, started))
-	row(b, "due-to-agent", 9, x.trip(func(*testing.B) time.Time {
+	row(b, "due-to-agent", 21, x.trip(func(*testing.B) time.Time {
 		due := time.Now().Add(1300 * time.Millisecond).Truncate(time.Second)
 		x.Cryo(x.dir, "todo", "add", "ring", "--at", due.Format(time.RFC3339))
 		return due
@@ -165,6 +153,25 @@ func (x bench) commands(b *testing.B) {
 	row(b, "cryo-ps", 10, x.timed("cryo", "ps"))
 }
 
+// controls are the commands that change a chamber, each timed with no wake under way.
+func (x bench) controls(b *testing.B) {
+	x.Write(x.dir+"/cryo.toml", settings+"[checks.quick]\nrun = 'true'\nevery = '1 day'\n")
+	commands := [][]string{
+		{"init"}, {"reload"}, {"check", "quick"}, {"send", "ping"}, {"wake"}, {"todo", "add", "x"}, {"restart"}, {"stop"}, {"cancel"}, {"start"},
+	}
+	samples := make([][]time.Duration, len(commands))
+	for range 11 {
+		for i, args := range commands {
+			x.rest()
+			samples[i] = append(samples[i], x.timed("cryo", args...)(b))
+		}
+	}
+	for i, args := range commands {
+		rig.Report(b, "control-"+args[0], map[string]float64{"ms": rig.Median(samples[i])})
+	}
+	x.rest()
+}
+
 // verbs are run beside an agent that waits, as its own commands are.
 func (x bench) verbs(b *testing.B) {
 	x.Run("mkfifo", x.dir+"/gate")
@@ -176,6 +183,7 @@ func (x bench) verbs(b *testing.B) {
 	x.Setenv(chamber.SessionVariable, state.Run.Token)
 	for _, args := range [][]string{
 		{"note", "a note"}, {"send", "a message"}, {"receive"}, {"dialog", "--last", "10"}, {"time", "+1 day"},
+		{"reply", "an answer"}, {"todo", "list"}, {"alert", "notify", "owner", "silence"},
 		{"hibernate", "--wake", "+1 day", "--linger", "0"},
 	} {
 		row(b, "agent-"+args[0], 50, x.timed("cryo-agent", args...))
@@ -192,6 +200,7 @@ func (x bench) all(b *testing.B) {
 	x.commands(b)
 	x.roundTrips(b)
 	x.verbs(b)
+	x.controls(b)
 }
 
 func BenchmarkNewChamber(b *testing.B) { newChamber(rig.New(b, rig.Systemd), "new").all(b) }

@@ -2,7 +2,6 @@ package zulip
 
 import (
 	"encoding/pem"
-	"slices"
 	"testing"
 	"time"
 
@@ -26,22 +25,10 @@ func overHTTPS(b *testing.B) pair {
 	return p
 }
 
-func reportMedian(b *testing.B, unit string, sample func() time.Duration) {
-	var samples []time.Duration
-	for b.Loop() {
-		for range 31 {
-			samples = append(samples, sample())
-		}
-	}
-	slices.Sort(samples)
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(samples[len(samples)/2].Microseconds())/1000, unit)
-}
-
 // BenchmarkIdlePass measures the pass's own process, not systemd's work in starting it.
 func BenchmarkIdlePass(b *testing.B) {
 	p := overHTTPS(b)
-	reportMedian(b, "cpu-ms", func() time.Duration {
+	rig.ReportMedian(b, "cpu-ms", 31, func() time.Duration {
 		before, pass := p.server.Requests(), p.Command("cryo-zulip", "pass", "--dir", p.dir)
 		if must(b, pass.Run()); p.server.Requests() == before {
 			b.Fatal("the pass did not poll")
@@ -54,7 +41,7 @@ func BenchmarkIdlePass(b *testing.B) {
 func BenchmarkSendToPost(b *testing.B) {
 	p := overHTTPS(b)
 	var want []string
-	reportMedian(b, "ms", func() time.Duration {
+	rig.ReportMedian(b, "ms", 31, func() time.Duration {
 		p.Eventually(func() error { return rig.Hold(100*time.Millisecond, p.NoProcesses) })
 		send := p.Command("cryo-agent", "send", "hello")
 		send.Dir, want = p.dir, append(want, "hello")

@@ -143,4 +143,3 @@ func connect(ctx context.Context) (*manager, error) {
 	conn, err := sd.NewConnection(func() (*dbus.Conn, error) { return bus, nil })
 	return &manager{conn, bus}, err
 }
-
