@@ -105,7 +105,8 @@ func BenchmarkThousandChambers(b *testing.B) {
 }
 
 func managerOf(m *rig.Machine) (pid string) {
-	return strings.TrimSpace(m.Run("systemd-run", "--user", "--quiet", "--pipe", "sh", "-c", "echo $PPID"))
+	m.Run("systemd-run", "--user", "--quiet", "--service-type=oneshot", "sh", "-c", `echo $PPID >"$0"`, m.Path("manager.pid"))
+	return strings.TrimSpace(m.Read("manager.pid"))
 }
 
 func BenchmarkLoudAgent(b *testing.B) {
