@@ -2,6 +2,7 @@ package platform
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -77,6 +78,19 @@ func Listener() (net.Listener, error) {
 		}
 	}
 	return nil, nil
+}
+
+// Limits is Examine in words: what restricts jobs on this host, and as an error what
+// keeps them from running at all.
+func Limits(ctx context.Context, b Backend, fix bool, dirs ...string) (limits []string, err error) {
+	for _, finding := range b.Examine(ctx, fix, dirs...) {
+		if finding.Fatal {
+			err = errors.Join(err, errors.New(finding.Sentence()))
+		} else if finding.Problem != "" {
+			limits = append(limits, finding.Sentence())
+		}
+	}
+	return limits, err
 }
 
 // KeepAwake keeps the host from idle sleep until release, where that is our task.

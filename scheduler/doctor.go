@@ -85,7 +85,7 @@ func examineHost(ctx context.Context, h host.Host, k *Keeper, options DoctorOpti
 		findings = append(findings, platform.SelfTest(ctx, backend, self)...)
 	}
 	for _, finding := range findings {
-		d := Diagnosis{Check: finding.Name, Grade: grade(finding), Detail: sentence(finding)}
+		d := Diagnosis{Check: finding.Name, Grade: grade(finding), Detail: finding.Sentence()}
 		if d.Detail == "" && d.Check == "manager" {
 			d.Detail = name
 		}

@@ -18,7 +18,6 @@ import (
 	"cryochamber/platform"
 	"cryochamber/scheduler/policy"
 	"cryochamber/session/agents"
-	"cryochamber/units"
 )
 
 // StartOptions are the inputs of Start and Restart.
@@ -202,19 +201,9 @@ func (k *Keeper) planBackend(ctx context.Context, plan *startPlan, options Start
 	if plan.backend, err = k.Backend(plan.record); err != nil {
 		return err
 	}
-	for _, finding := range plan.backend.Examine(ctx, !options.LeaveHost, k.Chamber.Dir, k.Workdir(plan.config)) {
-		if finding.Fatal {
-			return errors.New(sentence(finding))
-		}
-		if finding.Problem != "" {
-			plan.Warnings = append(plan.Warnings, sentence(finding))
-		}
-	}
-	return nil
-}
-
-func sentence(finding units.Finding) string {
-	return strings.TrimSuffix(finding.Problem+"; "+finding.Remedy, "; ")
+	limits, err := platform.Limits(ctx, plan.backend, !options.LeaveHost, k.Chamber.Dir, k.Workdir(plan.config))
+	plan.Warnings = append(plan.Warnings, limits...)
+	return err
 }
 
 // install carries out the plan. It gives up the control lock before it waits for

@@ -86,11 +86,8 @@ func (k *Keeper) Status(ctx context.Context) (Status, error) {
 		s.Problems = append(s.Problems, "chat sync is not running, so no message crosses; run `cryo-zulip sync`")
 	}
 	if backend, err := k.Backend(record); err == nil && record.Active {
-		for _, finding := range backend.Examine(ctx, false) {
-			if finding.Problem != "" && !finding.Fatal {
-				s.Warnings = append(s.Warnings, sentence(finding))
-			}
-		}
+		limits, _ := platform.Limits(ctx, backend, false) // confirm has met what is fatal
+		s.Warnings = append(s.Warnings, limits...)
 	}
 	return s, nil
 }

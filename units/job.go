@@ -3,7 +3,10 @@
 // every format is tested on every OS.
 package units
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Job is a command that the OS runs on our behalf. A chamber, the hub and chat
 // sync are all jobs.
@@ -55,3 +58,6 @@ type Finding struct {
 	// limit, such as not surviving a reboot.
 	Fatal bool
 }
+
+// Sentence is the problem with its remedy; empty when all is well.
+func (f Finding) Sentence() string { return strings.TrimSuffix(f.Problem+"; "+f.Remedy, "; ") }

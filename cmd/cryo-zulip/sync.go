@@ -31,7 +31,7 @@ func (c syncCommand) Run(ctx context.Context, g *grammar, b *zulip.Bridge) error
 		return err
 	}
 	for _, limit := range limits {
-		cli.Warn(limit.Problem + "; " + limit.Remedy)
+		cli.Warn(limit)
 	}
 	s, err := b.Status(ctx)
 	if err != nil {

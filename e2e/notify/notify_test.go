@@ -208,9 +208,6 @@ func TestHeartbeat(t *testing.T) {
 func TestARealNtfyServer(t *testing.T) {
 	t.Parallel()
 	program, err := exec.LookPath("ntfy")
-	if err != nil && os.Getenv("CRYO_TEST_WITHOUT_NTFY") != "" {
-		t.Skip("ntfy cannot be installed on this machine")
-	}
 	rig.Need(t, err == nil, "ntfy is not installed")
 	m, address := rig.New(t, rig.Systemd), freeAddress(t)
 	m.Write("ntfy.yml", "listen-http: "+address+"\n")

@@ -20,11 +20,6 @@ func MachineOf(ts *testscript.TestScript) *Machine {
 	return ts.Value(machineKey{}).(*Machine)
 }
 
-// MachineIn is [MachineOf] for a Setup function.
-func MachineIn(env *testscript.Env) *Machine {
-	return env.Values[machineKey{}].(*Machine)
-}
-
 // Scripts runs each script of params on a new machine of each back end; by
 // default, of [Systemd] and [Portable]. It adds the rig's commands and
 // conditions to those of params, whose Setup runs once the machine is up.

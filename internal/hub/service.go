@@ -132,12 +132,12 @@ func (h Hub) Start(ctx context.Context, flags Flags) (setup Setup, warnings []st
 	if err != nil {
 		return setup, nil, err
 	}
-	for _, finding := range backend.Examine(ctx, true) {
-		if finding.Fatal {
-			return setup, nil, fmt.Errorf("%s; %s", finding.Problem, finding.Remedy)
-		} else if finding.Problem != "" {
-			warnings = append(warnings, finding.Problem+"; "+forHub.Replace(finding.Remedy))
-		}
+	limits, err := platform.Limits(ctx, backend, true)
+	if err != nil {
+		return setup, nil, err
+	}
+	for _, limit := range limits {
+		warnings = append(warnings, forHub.Replace(limit))
 	}
 	if p.Port != p.old.Port {
 		if err := checkFree(ctx, p.Address); err != nil {

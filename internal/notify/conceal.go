@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"cryochamber/internal/text"
 )
 
 const (
@@ -36,12 +38,12 @@ func conceal(err error, rawURL string) error {
 	if request := (*url.Error)(nil); errors.As(err, &request) {
 		err = request.Err
 	}
-	text := anyURL.ReplaceAllString(err.Error(), hidden)
+	// Made plain first, or dropping a control code could put a secret together again.
+	said := anyURL.ReplaceAllString(text.Plain(err.Error()), hidden)
 	if pieces := piecesOf(rawURL); len(pieces) > 0 {
-		text = regexp.MustCompile("(?i)"+strings.Join(pieces, "|")).ReplaceAllLiteralString(text, hidden)
+		said = regexp.MustCompile("(?i)"+strings.Join(pieces, "|")).ReplaceAllLiteralString(said, hidden)
 	}
-	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
-	return errors.New(shorten(strings.Join(words, " "), maxError, "…"))
+	return errors.New(text.Line(said, maxError))
 }
 
 // piecesOf returns a pattern for each part of a URL that may be secret, longest first.

@@ -16,6 +16,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"cryochamber/internal/text"
 )
 
 const desktopLimit = 1000
@@ -34,7 +36,7 @@ func Desktop(ctx context.Context, m Message) error {
 
 // desktopCommand passes the text as arguments, never as part of a script.
 func desktopCommand(goos string, m Message) []string {
-	body := shorten(strings.ReplaceAll(m.body(), "\x00", ""), desktopLimit, "…")
+	body := text.Clip(strings.ReplaceAll(m.body(), "\x00", ""), desktopLimit)
 	if goos == "darwin" {
 		return []string{
 			"osascript", "-e", "on run argv",

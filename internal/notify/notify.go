@@ -9,8 +9,8 @@ package notify
 import (
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
+
+	"cryochamber/internal/text"
 )
 
 // Timeout bounds one delivery.
@@ -46,8 +46,7 @@ func (m Message) title() string {
 	if m.Subject != "" {
 		title += ": " + m.Subject
 	}
-	words := strings.FieldsFunc(title, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
-	return shorten(strings.Join(words, " "), maxTitle, "…")
+	return text.Line(title, maxTitle)
 }
 
 // body is never blank, which most services refuse.
@@ -56,16 +55,4 @@ func (m Message) body() string {
 		return "(no text)"
 	}
 	return strings.ToValidUTF8(m.Body, "\uFFFD")
-}
-
-// shorten cuts s to limit bytes, mark included.
-func shorten(s string, limit int, mark string) string {
-	if len(s) <= limit {
-		return s
-	}
-	end := limit - len(mark)
-	for end > 0 && !utf8.RuneStart(s[end]) {
-		end--
-	}
-	return s[:end] + mark
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/nicholas-fedor/shoutrrr/pkg/router"
 	"github.com/nicholas-fedor/shoutrrr/pkg/types"
+
+	"cryochamber/internal/text"
 )
 
 const (
@@ -172,7 +174,7 @@ func shape(service string, query url.Values, m Message) (string, types.Params) {
 	if !ok {
 		limit = pushLimit
 	}
-	return shorten(body, limit, cutMark), params
+	return text.ClipWith(body, limit, cutMark), params
 }
 
 // foldLines breaks the lines that a mail server would refuse, at a space if there is one.
@@ -180,7 +182,7 @@ func foldLines(s string) string {
 	var out strings.Builder
 	for line := range strings.Lines(s) {
 		for len(line) > mailLine {
-			head := shorten(line, mailLine, "")
+			head := text.ClipWith(line, mailLine, "")
 			if space := strings.LastIndexByte(head, ' '); space > 0 {
 				head = head[:space+1]
 			}

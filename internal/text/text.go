@@ -63,15 +63,18 @@ func Line(s string, limit int) string {
 }
 
 // Clip cuts s to at most limit bytes, between characters, and marks the cut.
-func Clip(s string, limit int) string {
+func Clip(s string, limit int) string { return ClipWith(s, limit, "…") }
+
+// ClipWith is Clip with another mark, which counts towards the limit.
+func ClipWith(s string, limit int, mark string) string {
 	if len(s) <= limit {
 		return s
 	}
-	end := max(limit-len("…"), 0)
+	end := max(limit-len(mark), 0)
 	for end > 0 && !utf8.RuneStart(s[end]) {
 		end--
 	}
-	return s[:end] + "…"
+	return s[:end] + mark
 }
 
 // Prefix puts prefix before each line of s, made plain, and ends the last line.

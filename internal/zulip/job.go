@@ -61,7 +61,7 @@ func (b *Bridge) remove(ctx context.Context, s schedule) error {
 // Sync has the OS run binary's passes: at every interval, or with 0 at the
 // chamber's zulip_poll_interval, and whenever the outbox changes. It returns the
 // limits of this host's back end.
-func (b *Bridge) Sync(ctx context.Context, binary string, interval time.Duration) (limits []units.Finding, err error) {
+func (b *Bridge) Sync(ctx context.Context, binary string, interval time.Duration) (limits []string, err error) {
 	wanted := schedule{Backend: platform.Detect(), Binary: binary, Every: interval, Fixed: interval != 0}
 	if !wanted.Fixed {
 		config, err := b.keeper.Config()
@@ -106,20 +106,12 @@ func (b *Bridge) Sync(ctx context.Context, binary string, interval time.Duration
 	})
 }
 
-func (b *Bridge) examine(ctx context.Context, s schedule) (limits []units.Finding, err error) {
+func (b *Bridge) examine(ctx context.Context, s schedule) (limits []string, err error) {
 	backend, _, err := b.job(s)
 	if err != nil {
 		return nil, err
 	}
-	for _, finding := range backend.Examine(ctx, true, b.chamber.Dir) {
-		if finding.Fatal {
-			return nil, fmt.Errorf("%s; %s", finding.Problem, finding.Remedy)
-		}
-		if finding.Problem != "" {
-			limits = append(limits, finding)
-		}
-	}
-	return limits, nil
+	return platform.Limits(ctx, backend, true, b.chamber.Dir)
 }
 
 // Unsync ends a pass that is under way and removes the job. The link and the
