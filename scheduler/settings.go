@@ -5,14 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"reflect"
-	"slices"
-	"strings"
 	"time"
 
 	"cryochamber/internal/chamber"
 	"cryochamber/internal/host"
-	"cryochamber/session"
 )
 
 // offer is cryo.toml as it is now, against the accepted copy.
@@ -77,70 +73,6 @@ func (k *Keeper) holdEdit(record *host.Record) {
 		record.Held = true
 	}
 	record.Agent = nil
-}
-
-// Change is one setting that differs.
-type Change struct {
-	Key string `json:"key"`
-	Old string `json:"old"`
-	New string `json:"new"`
-}
-
-// Changes lists the settings that differ, with secrets hidden.
-func Changes(old, edited chamber.Config) []Change {
-	changes := []Change{}
-	before, after := flatten(old), flatten(edited)
-	for key := range after {
-		before[key] += ""
-	}
-	for key, value := range before {
-		if value == after[key] {
-			continue
-		}
-		change := Change{key, value, after[key]}
-		for _, side := range []*string{&change.Old, &change.New} {
-			if *side == "" {
-				*side = "(not set)"
-			} else if strings.HasPrefix(key, "provider.env.") || slices.Contains([]string{"notify", "heartbeat_url", "alert_targets"}, key) {
-				*side = "(hidden)"
-			}
-		}
-		changes = append(changes, change)
-	}
-	slices.SortFunc(changes, func(a, b Change) int { return strings.Compare(a.Key, b.Key) })
-	return changes
-}
-
-// flatten writes each setting that has a value under its dotted key.
-func flatten(config chamber.Config) map[string]string {
-	flat := map[string]string{}
-	var walk func(key string, value reflect.Value)
-	walk = func(key string, value reflect.Value) {
-		switch v := value.Interface().(type) {
-		case fmt.Stringer:
-			if value.Kind() != reflect.Pointer || !value.IsNil() {
-				flat[key] = v.String()
-			}
-		case string, []string:
-			if value.Len() > 0 || strings.HasPrefix(key, "provider.env.") {
-				flat[key] = fmt.Sprintf("%q", v)
-			}
-		case bool, int, float64:
-			flat[key] = fmt.Sprint(v)
-		case chamber.Config, chamber.Provider, chamber.Check:
-			for field, inner := range value.Fields() {
-				if name := field.Tag.Get("toml"); name != "-" {
-					walk(strings.TrimPrefix(key+"."+name, "."), inner)
-				}
-			}
-		default:
-			for name, inner := range value.Seq2() {
-				walk(key+"."+name.String(), inner)
-			}
-		}
-	}
-	walk("", reflect.ValueOf(config))
-	return flat
 }
 
 // Reloaded is what a reload accepted.
@@ -249,37 +181,4 @@ func (k *Keeper) SetAgent(ctx context.Context, command string, env host.Env) err
 	}
 	k.log(k.Now(), "the owner changed the agent")
 	return k.accept(ctx, source, true, func(record *host.Record) { record.Overrides.Agent = "" })
-}
-
-// CheckAgent says why command cannot be run as an agent with env. A program that
-// is written with a slash is looked for from dirs.
-func CheckAgent(command string, env host.Env, dirs ...string) error {
-	parsed, err := session.ParseCommand(command, env)
-	if err == nil {
-		_, err = parsed.Locate(env, dirs...)
-	}
-	return err
-}
-
-// vet checks all that a session will need of the settings and the environment.
-func (k *Keeper) vet(config chamber.Config, env host.Env) (session.Command, error) {
-	env = withProvider(env, config)
-	command, err := session.ParseCommand(config.Agent, env)
-	if err != nil {
-		return command, err
-	}
-	if err := session.CheckWorkdir(k.Workdir(config)); err != nil {
-		return command, err
-	}
-	if _, err := command.Locate(env, k.Chamber.Dir, k.Workdir(config)); err != nil {
-		return command, err
-	}
-	return command, errors.Join(checkBudget(config, command), checkChannels(config))
-}
-
-func checkBudget(config chamber.Config, command session.Command) error {
-	if config.MaxCostPerDay > 0 && !command.Traits().ReportsCost {
-		return fmt.Errorf("max_cost_per_day cannot be kept, because %s reports no cost; remove it from cryo.toml and use max_sessions_per_day", command.Words[0])
-	}
-	return nil
 }
