@@ -102,6 +102,17 @@ func TestAHubOnSystemdDoesNotAdoptAWaiter(t *testing.T) {
 	h.Run("cryo", "--dir", "mine", "start")
 	id := h.field(h.Run("cryo", "--dir", "mine", "status", "--json"), "id")
 	contains(t, h.want(http.StatusUnprocessableEntity, "POST", "/api/chambers/"+id+"/restart", nil), "cryo start")
+
+	h.AwaitStatus("mine", "state=sleeping", "session=1")
+	h.Eventually(h.noWakes)
+	h.Signal(syscall.SIGKILL, "_waiter")
+	h.AwaitStatus("mine", "problems~no timer")
+	contains(t, h.want(http.StatusOK, "POST", "/api/chambers/"+id+"/send", object{"body": "hello"}), "waiter is not running", "doctor --fix")
+	if waiters := h.Find("_waiter"); len(waiters) > 0 {
+		t.Errorf("the hub started %q", waiters)
+	}
+	_, _ = h.Try("cryo", "--dir", "mine", "doctor", "--fix")
+	h.AwaitStatus("mine", "state=sleeping", "session=2")
 }
 
 func TestATakenPortLeavesTheOldHub(t *testing.T) {

@@ -92,6 +92,10 @@ func (b Backend) tell(ctx context.Context, job units.Job, word byte) error {
 
 // startWaiter returns once the waiter listens, or with what kept it from that.
 func startWaiter(binary string, dir jobDir) error {
+	// systemd would kill it, and any run under way, when that service ends.
+	if strings.HasSuffix(os.Getenv(units.RingVariable), ".service") {
+		return errors.New("its waiter is not running, and a systemd job cannot start one that lasts")
+	}
 	complaint, writer, err := os.Pipe()
 	if err != nil {
 		return err
