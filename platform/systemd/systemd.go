@@ -18,7 +18,6 @@ import (
 
 	sd "github.com/coreos/go-systemd/v22/dbus"
 
-	"cryochamber/internal/disk"
 	"cryochamber/units"
 )
 
@@ -64,14 +63,15 @@ func (b *Backend) replace(ctx context.Context, pattern string, wanted func(sd.Un
 			return err
 		}
 		var stale []string
+		missing := start != nil
 		for _, unit := range live {
-			if start != nil && wanted(unit) {
-				start = nil
+			if missing && wanted(unit) {
+				missing = false
 			} else {
 				stale = append(stale, unit.Name)
 			}
 		}
-		if start != nil {
+		if missing {
 			if err := start(ctx, m); err != nil {
 				return err
 			}
@@ -116,39 +116,6 @@ func instantOf(unit sd.UnitStatus) time.Time {
 	return time.UnixMilli(millis)
 }
 
-// Watch makes sure of a transient path unit for dirs.
-func (b *Backend) Watch(ctx context.Context, job units.Job, dirs []string) error {
-	pattern := job.ID + byWatch + "*.path"
-	if len(dirs) == 0 {
-		return b.replace(ctx, pattern, nil, nil)
-	}
-	watched := make([]string, len(dirs))
-	for i, dir := range dirs {
-		watched[i] = dir + "@" + disk.Identity(dir)
-	}
-	instance := job.ID + byWatch + digest(job, watched...)
-	return b.replace(ctx, pattern,
-		func(unit sd.UnitStatus) bool { return strings.HasPrefix(unit.Name, instance) && unit.JobType != "stop" },
-		func(ctx context.Context, m *manager) error {
-			var paths []struct{ Kind, Path string }
-			for _, dir := range dirs {
-				paths = append(paths, struct{ Kind, Path string }{"PathChanged", dir})
-			}
-			name := instance + "-" + nonce() + ".path"
-			start := func(more ...sd.Property) error {
-				return m.startTransient(ctx, name, true, append(more, property("Paths", paths))...)
-			}
-			err := start(property("TriggerLimitIntervalUSec", uint64(0)))
-			if isError(err, "DBus.Error.PropertyReadOnly") {
-				err = start() // before systemd 250 there is no such limit to lift
-			}
-			if err != nil {
-				return fmt.Errorf("%w; if inotify has run out, raise it with `sudo sysctl fs.inotify.max_user_instances=8192`", err)
-			}
-			return nil
-		})
-}
-
 // Kick starts a new instance, which waits for any run under way by itself.
 func (b *Backend) Kick(ctx context.Context, job units.Job) error {
 	if job.Listen != "" {
@@ -157,23 +124,6 @@ func (b *Backend) Kick(ctx context.Context, job units.Job) error {
 	return b.use(ctx, func(ctx context.Context, m *manager) error {
 		_, err := m.StartUnitContext(ctx, job.ID+byKick+nonce()+".service", "replace", nil)
 		return err
-	})
-}
-
-// Settle arms one more look behind a run that the watcher started, since a path
-// unit is deaf until its service has ended.
-func (b *Backend) Settle(ctx context.Context, job units.Job, _ time.Time) (bool, error) {
-	own := ownUnit(job)
-	if !strings.HasPrefix(own, job.ID+byWatch) {
-		return false, nil
-	}
-	return false, b.use(context.WithoutCancel(ctx), func(ctx context.Context, m *manager) error {
-		soon := []struct {
-			Base string
-			USec uint64
-		}{{"OnActiveSec", 1}}
-		// Waiting for a job that is ordered after this run would never end.
-		return m.startTimer(ctx, job.ID+oneMore+nonce()+".timer", false, property("TimersMonotonic", soon), sd.PropAfter(own))
 	})
 }
 
@@ -211,6 +161,8 @@ func note(status *units.Status, instance string, unit sd.UnitStatus) {
 	switch {
 	case strings.HasSuffix(instance, ".service"):
 		status.Running = status.Running || unit.SubState != "auto-restart"
+	case strings.HasPrefix(instance, oneMore):
+		status.Running = true
 	case strings.HasPrefix(instance, byWatch):
 		status.Watching = true
 	case strings.HasPrefix(instance, byEvery), strings.HasPrefix(instance, bySocket):
