@@ -25,17 +25,22 @@ func Parse(expr string, now time.Time) (time.Time, error) {
 	return t.In(now.Location()), nil
 }
 
+const maxLength = 200
+
 var errUnknown = errors.New("write it like '+30 minutes', 'tomorrow 09:00', 'monday 9am' or '2030-03-05T14:00'")
 
 func parse(expr string, now time.Time) (time.Time, error) {
 	words := strings.Fields(expr)
-	if len(words) == 0 || len(expr) > 200 {
+	if len(words) == 0 || len(expr) > maxLength {
 		return time.Time{}, errUnknown
 	}
 	t, err := parseWords(words, now)
 	last := strings.Trim(words[len(words)-1], "()[]")
 	if err == nil || len(words) == 1 || last == "" || last[0] < 'A' {
 		return t, err
+	}
+	if t, ok := parseAbbreviated(words[:len(words)-1], last, now); ok {
+		return t, nil
 	}
 	zone, zoneErr := Zone(last)
 	switch {
@@ -47,6 +52,22 @@ func parse(expr string, now time.Time) (time.Time, error) {
 	return t, err
 }
 
+// parseAbbreviated reads a time that ends as Stamp's do, with what now's own zone is
+// called then. That also tells the second of a repeated hour from the first.
+func parseAbbreviated(words []string, name string, now time.Time) (time.Time, bool) {
+	first, err := parseWords(words, now)
+	if err != nil {
+		return first, false
+	}
+	first = first.In(now.Location())
+	for _, t := range []time.Time{first, first.Add(time.Hour)} {
+		if called, _ := t.Zone(); strings.EqualFold(called, name) && t.Hour() == first.Hour() {
+			return t, true
+		}
+	}
+	return first, false
+}
+
 func parseWords(words []string, now time.Time) (time.Time, error) {
 	s := strings.ToLower(strings.Join(words, " "))
 	if s == "now" {
@@ -54,6 +75,11 @@ func parseWords(words []string, now time.Time) (time.Time, error) {
 	}
 	if t, ok := Absolute(s, now.Location()); ok {
 		return t, nil
+	}
+	if _, ok := weekday(strings.TrimSuffix(strings.ToLower(words[0]), ",")); ok && len(words) > 1 {
+		if t, ok := Absolute(strings.Join(words[1:], " "), now.Location()); ok {
+			return time.Time{}, fmt.Errorf("that date is a %s; correct the date or the weekday", t.Weekday())
+		}
 	}
 	if isAmbiguousDate(words[0]) {
 		return time.Time{}, errors.New("the order of day and month is ambiguous; write YYYY-MM-DD")
@@ -79,20 +105,20 @@ func isAmbiguousDate(word string) bool {
 	return strings.Trim(word, "0123456789/.-") == "" && (len(parts) == 3 || strings.Contains(word, "/")) && len(parts) > 0 && len(parts[0]) <= 2
 }
 
-// Absolute reads an ISO 8601 date, with or without a time and an offset.
+// Absolute reads a date, with or without a time and an offset. It is in ISO 8601 or has
+// its month by name, and may follow its weekday.
 func Absolute(s string, zone *time.Location) (time.Time, bool) {
 	if t, err := time.Parse(time.RFC3339, s); err == nil {
 		return t, true
 	}
-	s = strings.ToUpper(strings.TrimSpace(s))
-	date, rest := s, ""
-	if i := strings.IndexAny(s, "T "); i >= 0 {
-		date, rest = s[:i], strings.TrimPrefix(s[i+1:], "AT ")
+	if len(s) > maxLength {
+		return time.Time{}, false
 	}
-	day, ok := firstLayout(date, "2006-1-2", "2006/1/2", "20060102")
+	day, rest, ok := cutDate(strings.ToUpper(s))
 	if !ok {
 		return time.Time{}, false
 	}
+	rest = strings.TrimPrefix(rest, "AT ")
 	if i := strings.IndexAny(rest, "Z+-"); i >= 0 {
 		offset, ok := firstLayout(rest[i:], "Z07:00", "Z0700", "Z07")
 		if !ok {
@@ -106,6 +132,29 @@ func Absolute(s string, zone *time.Location) (time.Time, bool) {
 	}
 	clock, ok := parseClock(rest, "150405", "1504", "15")
 	return wall(day.Add(clock), zone), ok
+}
+
+// cutDate reads the date that an upper-case text starts with.
+func cutDate(s string) (day time.Time, rest string, ok bool) {
+	words := strings.Fields(strings.ReplaceAll(s+" ", ", ", " "))
+	if len(words) == 0 {
+		return day, "", false
+	}
+	if named, isWeekday := weekday(strings.ToLower(words[0])); isWeekday {
+		day, rest, ok = cutDate(strings.Join(words[1:], " "))
+		return day, rest, ok && day.Weekday() == named
+	}
+	if len(words) >= 3 {
+		// The ending of "5th" is tried as part of the layout.
+		for _, th := range []string{"", "ST", "ND", "RD", "TH"} {
+			if day, ok = firstLayout(strings.Join(words[:3], " "), "2"+th+" January 2006", "2"+th+" Jan 2006", "January 2"+th+" 2006", "Jan 2"+th+" 2006"); ok {
+				return day, strings.Join(words[3:], " "), true
+			}
+		}
+	}
+	date, clock, _ := strings.Cut(words[0], "T")
+	day, ok = firstLayout(date, "2006-1-2", "2006/1/2", "2006.1.2", "20060102")
+	return day, strings.TrimSpace(clock + " " + strings.Join(words[1:], " ")), ok
 }
 
 func firstLayout(s string, layouts ...string) (time.Time, bool) {
@@ -198,22 +247,3 @@ func Latest(times ...time.Time) (last time.Time) {
 	}
 	return last
 }
-
-// Show writes t for people, in now's zone: "Mon 2027-01-04 09:00:00 CET (in 2h 5m)".
-func Show(t, now time.Time) string {
-	return fmt.Sprintf("%s (%s)", Stamp(t.In(now.Location())), Distance(t, now))
-}
-
-// Distance writes "in 2h 5m", "now" or "3s ago".
-func Distance(t, now time.Time) string {
-	switch d := t.Sub(now); {
-	case d >= time.Second/2:
-		return "in " + Length(d)
-	case d <= -time.Second/2:
-		return Length(d) + " ago"
-	}
-	return "now"
-}
-
-// Stamp writes t for people, with its weekday and zone.
-func Stamp(t time.Time) string { return t.Format("Mon 2006-01-02 15:04:05 MST") }

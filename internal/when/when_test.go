@@ -34,49 +34,57 @@ var wednesday = in("Europe/Berlin", "2027-01-06T10:15:30+01:00")
 
 func TestParse(t *testing.T) {
 	for expr, want := range map[string]string{
-		"now":                            "2027-01-06T10:15:30+01:00",
-		"+30 minutes":                    "2027-01-06T10:45:30+01:00",
-		"+2 seconds":                     "2027-01-06T10:15:32+01:00",
-		"In 2 Hours":                     "2027-01-06T12:15:30+01:00",
-		"in an hour":                     "2027-01-06T11:15:30+01:00",
-		"90m":                            "2027-01-06T11:45:30+01:00",
-		"1H30M":                          "2027-01-06T11:45:30+01:00",
-		"1.5h":                           "2027-01-06T11:45:30+01:00",
-		"+1 day":                         "2027-01-07T10:15:30+01:00",
-		"+ 2 weeks":                      "2027-01-20T10:15:30+01:00",
-		"+1 month":                       "2027-02-06T10:15:30+01:00",
-		"2 days, 3 hours and 1 min":      "2027-01-08T13:16:30+01:00",
-		"-10 minutes":                    "2027-01-06T10:05:30+01:00",
-		"1 day ago":                      "2027-01-05T10:15:30+01:00",
-		"+100 years":                     "2127-01-06T10:15:30+01:00",
-		"tomorrow":                       "2027-01-07T00:00:00+01:00",
-		"tomorrow 09:00":                 "2027-01-07T09:00:00+01:00",
-		"Tomorrow at 9:30 PM":            "2027-01-07T21:30:00+01:00",
-		"9am tomorrow":                   "2027-01-07T09:00:00+01:00",
-		"today noon":                     "2027-01-06T12:00:00+01:00",
-		"MONDAY 9AM":                     "2027-01-11T09:00:00+01:00",
-		"wed 11:00":                      "2027-01-06T11:00:00+01:00",
-		"wednesday 9am":                  "2027-01-13T09:00:00+01:00",
-		"next wednesday 11:00":           "2027-01-13T11:00:00+01:00",
-		"12am":                           "2027-01-07T00:00:00+01:00",
-		"17:00":                          "2027-01-06T17:00:00+01:00",
-		"2026-03-05":                     "2026-03-05T00:00:00+01:00",
-		"2027/3/5":                       "2027-03-05T00:00:00+01:00",
-		"2027-03-05t14:00":               "2027-03-05T14:00:00+01:00",
-		"2027-03-05 14:00:07":            "2027-03-05T14:00:07+01:00",
-		"2027-03-05 2pm":                 "2027-03-05T14:00:00+01:00",
-		"2027-03-05T14:00z":              "2027-03-05T15:00:00+01:00",
-		"2027-03-05 14:00:00 -0500":      "2027-03-05T20:00:00+01:00",
-		"2027-03-05T14:00:00.250+05:30":  "2027-03-05T09:30:00+01:00",
-		"20270305T140000Z":               "2027-03-05T15:00:00+01:00",
-		"2027-03-05 14:00 UTC":           "2027-03-05T15:00:00+01:00",
-		"2027-03-05 14:00 utc":           "2027-03-05T15:00:00+01:00",
-		"monday 9am Asia/Tokyo":          "2027-01-11T01:00:00+01:00",
-		"tomorrow 9am america/new_york":  "2027-01-07T15:00:00+01:00",
-		"2027-03-05 AMERICA/LOS_ANGELES": "2027-03-05T09:00:00+01:00",
-		"2027-03-28 02:30":               "2027-03-28T03:30:00+02:00",
-		"2027-10-31 02:30":               "2027-10-31T02:30:00+02:00",
-		"2027-10-31 03:00":               "2027-10-31T03:00:00+01:00",
+		"now":                             "2027-01-06T10:15:30+01:00",
+		"+30 minutes":                     "2027-01-06T10:45:30+01:00",
+		"+2 seconds":                      "2027-01-06T10:15:32+01:00",
+		"In 2 Hours":                      "2027-01-06T12:15:30+01:00",
+		"in an hour":                      "2027-01-06T11:15:30+01:00",
+		"90m":                             "2027-01-06T11:45:30+01:00",
+		"1H30M":                           "2027-01-06T11:45:30+01:00",
+		"1.5h":                            "2027-01-06T11:45:30+01:00",
+		"+1 day":                          "2027-01-07T10:15:30+01:00",
+		"+ 2 weeks":                       "2027-01-20T10:15:30+01:00",
+		"+1 month":                        "2027-02-06T10:15:30+01:00",
+		"2 days, 3 hours and 1 min":       "2027-01-08T13:16:30+01:00",
+		"-10 minutes":                     "2027-01-06T10:05:30+01:00",
+		"1 day ago":                       "2027-01-05T10:15:30+01:00",
+		"+100 years":                      "2127-01-06T10:15:30+01:00",
+		"tomorrow":                        "2027-01-07T00:00:00+01:00",
+		"tomorrow 09:00":                  "2027-01-07T09:00:00+01:00",
+		"Tomorrow at 9:30 PM":             "2027-01-07T21:30:00+01:00",
+		"9am tomorrow":                    "2027-01-07T09:00:00+01:00",
+		"today noon":                      "2027-01-06T12:00:00+01:00",
+		"MONDAY 9AM":                      "2027-01-11T09:00:00+01:00",
+		"wed 11:00":                       "2027-01-06T11:00:00+01:00",
+		"wednesday 9am":                   "2027-01-13T09:00:00+01:00",
+		"next wednesday 11:00":            "2027-01-13T11:00:00+01:00",
+		"12am":                            "2027-01-07T00:00:00+01:00",
+		"17:00":                           "2027-01-06T17:00:00+01:00",
+		"2026-03-05":                      "2026-03-05T00:00:00+01:00",
+		"2027/3/5":                        "2027-03-05T00:00:00+01:00",
+		"2027-03-05t14:00":                "2027-03-05T14:00:00+01:00",
+		"2027-03-05 14:00:07":             "2027-03-05T14:00:07+01:00",
+		"2027-03-05 2pm":                  "2027-03-05T14:00:00+01:00",
+		"2027-03-05T14:00z":               "2027-03-05T15:00:00+01:00",
+		"2027-03-05 14:00:00 -0500":       "2027-03-05T20:00:00+01:00",
+		"2027-03-05T14:00:00.250+05:30":   "2027-03-05T09:30:00+01:00",
+		"20270305T140000Z":                "2027-03-05T15:00:00+01:00",
+		"2027-03-05 14:00 UTC":            "2027-03-05T15:00:00+01:00",
+		"2027-03-05 14:00 utc":            "2027-03-05T15:00:00+01:00",
+		"monday 9am Asia/Tokyo":           "2027-01-11T01:00:00+01:00",
+		"tomorrow 9am america/new_york":   "2027-01-07T15:00:00+01:00",
+		"2027-03-05 AMERICA/LOS_ANGELES":  "2027-03-05T09:00:00+01:00",
+		"2027-03-28 02:30":                "2027-03-28T03:30:00+02:00",
+		"2027-10-31 02:30":                "2027-10-31T02:30:00+02:00",
+		"2027.03.05":                      "2027-03-05T00:00:00+01:00",
+		"5 March 2027":                    "2027-03-05T00:00:00+01:00",
+		"Friday, March 5th, 2027 at 9am":  "2027-03-05T09:00:00+01:00",
+		"21st aug 2027, 14:00":            "2027-08-21T14:00:00+02:00",
+		"Fri, 05 Mar 2027 09:00:00 GMT":   "2027-03-05T10:00:00+01:00",
+		"Fri, 05 Mar 2027 09:00:00 -0500": "2027-03-05T15:00:00+01:00",
+		"Mon 2027-07-05 09:00:00 CEST":    "2027-07-05T09:00:00+02:00",
+		"Sun 2027-10-31 02:30:00 CET":     "2027-10-31T02:30:00+01:00",
+		"2027-10-31 03:00":                "2027-10-31T03:00:00+01:00",
 	} {
 		if got, err := Parse(expr, wednesday); err != nil || got.Format(time.RFC3339) != want {
 			t.Errorf("Parse(%q) = %s, %v; want %s", expr, got.Format(time.RFC3339), err, want)
@@ -108,6 +116,8 @@ func TestParseRefuses(t *testing.T) {
 		"25:00": "write it like", "tomorrow 9": "write it like", "next": "write it like", "+": "write it like",
 		"+101 years": "100 years", "+99999999999999999999 seconds": "100 years", "9999-01-01": "100 years",
 		"9am Mars/Olympus": "unknown time zone", "9am PST": "unknown time zone",
+		"Mon 2027-03-05 09:00": "is a Friday", "Mon 2027-03-05 09:00 CET": "is a Friday", "2027-03-05 09:00 CEST": "unknown time zone",
+		"March 5": "write it like", "31 June 2027": "write it like",
 	} {
 		if got, err := Parse(expr, wednesday); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("Parse(%q) = %v, %v; want an error with %q", expr, got, err, want)
@@ -245,7 +255,7 @@ func TestDuration(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"+30 minutes", "monday 9am Asia/Tokyo", "2027-03-05T14:00+01", "*/5 1-3 * * mon", "22:00-07:00", "1h30m"} {
+	for _, seed := range []string{"+30 minutes", "monday 9am Asia/Tokyo", "2027-03-05T14:00+01", "*/5 1-3 * * mon", "22:00-07:00", "1h30m", "Fri, March 5th, 2027 9am CET"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, expr string) {
@@ -261,6 +271,22 @@ func FuzzParse(f *testing.F) {
 		var hours Hours
 		if hours.UnmarshalText([]byte(expr)) == nil && hours.After(wednesday).Before(wednesday) {
 			t.Fatalf("%q ends in the past", expr)
+		}
+	})
+}
+
+// A model copies the times that it is shown.
+func TestWhatIsShownCanBeGivenBack(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		zone := rapid.SampledFrom([]string{"UTC", "Europe/Berlin", "America/New_York", "Asia/Kathmandu", "Australia/Lord_Howe", "Europe/Dublin"}).Draw(t, "zone")
+		now := in(zone, "2027-01-06T10:15:30Z")
+		_, change := now.AddDate(0, rapid.IntRange(0, 11).Draw(t, "months"), 0).ZoneBounds()
+		if change.IsZero() || change.Year() > 2030 {
+			change = now
+		}
+		want := change.Add(time.Duration(rapid.IntRange(-7200, 7200).Draw(t, "seconds")) * time.Second)
+		if got, err := Parse(Stamp(want), now); err != nil || !got.Equal(want) {
+			t.Fatalf("%s is read as %s, %v", Stamp(want), got, err)
 		}
 	})
 }
