@@ -46,7 +46,7 @@ type grammar struct {
 	Doctor     doctorCommand     `cmd:"" group:"More" help:"Look for faults in the host and the chamber."`
 	Demo       demoCommand       `cmd:"" group:"More" help:"Show a whole chamber life, with no API key."`
 	Completion completionCommand `cmd:"" group:"More" help:"Print a shell's completion script."`
-	Deliver    deliverCommand    `cmd:"" hidden:"" help:"Carry the outbox to the owner. The OS runs this."`
+	Deliver    deliverCommand    `cmd:"" group:"More" hidden:"" help:"Carry the outbox to the owner. The OS runs this."`
 }
 
 const description = `Run AI agents for months, with no daemon: the OS wakes them.

@@ -53,7 +53,7 @@ func launch(ctx context.Context, g *grammar, k *scheduler.Keeper, start func(con
 		cli.Printf("Started %s on %s.\nAgent: %s. It %s.\nTime zone: %s\n",
 			k.Chamber.Name(), started.Backend, started.Agent, strings.TrimSuffix(started.Permits, "."), started.Timezone)
 		if s, err := k.Status(ctx); err == nil {
-			cli.Printf("Now: %s\n", headline(s, k.Now()))
+			cli.Printf("It is %s\n", headline(s, k.Now()))
 		}
 		if len(started.Dropped) > 0 {
 			cli.Warn("these variables were saved before and are not set now, so they are dropped: " + strings.Join(started.Dropped, ", "))
