@@ -22,8 +22,8 @@ import (
 
 const (
 	courierReporter = "courier"
-	// handOverPatience bounds the calls to the OS, which go on after a SIGTERM.
-	handOverPatience = 20 * time.Second
+	// dispatchPatience bounds the calls to the OS, which go on after a SIGTERM.
+	dispatchPatience = 20 * time.Second
 )
 
 // courierJob is the delivery job as it was installed.
@@ -48,9 +48,6 @@ func (k *Keeper) openCourier(c courierJob) (platform.Backend, units.Job, error) 
 // job. It is taken before the queue's lock, and never held across a delivery.
 func (k *Keeper) courierLock() disk.Lock { return disk.FileLock(k.Entry.Path("courier.lock")) }
 
-// dispatch is called whenever the outbox may have grown, and at start, stop and completion.
-func (k *Keeper) dispatch(ctx context.Context) { k.handOver(ctx) }
-
 // dispatchUnstored takes a notice that the chamber could not store, and reports whether it will be delivered.
 func (k *Keeper) dispatchUnstored(ctx context.Context, m chamber.Message) bool {
 	m.Name, m.Time = m.Key, when.Now()
@@ -61,24 +58,24 @@ func (k *Keeper) dispatchUnstored(ctx context.Context, m chamber.Message) bool {
 		return false
 	}
 	// On a full disk there is no queue either, and this wake has nothing better to do.
-	return k.handOver(ctx, parcels...) || slices.Contains(k.sendNow(ctx, notifyChannels(config), parcels[0]), nil)
+	return k.dispatch(ctx, parcels...) || slices.Contains(k.sendNow(ctx, notifyChannels(config), parcels[0]), nil)
 }
 
 // heartbeat is called at each session's start, success and failure.
 func (k *Keeper) heartbeat(ctx context.Context, config chamber.Config, beat notify.Beat) {
 	if config.HeartbeatURL != "" {
-		k.handOver(ctx, parcel{Beat: beat})
+		k.dispatch(ctx, parcel{Beat: beat})
 	}
 }
 
-// handOver queues the outbox's new messages and more, and sees to the delivery
-// job. It reports whether the queue is on disk.
-func (k *Keeper) handOver(ctx context.Context, more ...parcel) bool {
+// dispatch queues the outbox's new messages and more, and sees to the delivery job. It is
+// called whenever the outbox may have grown, and reports whether the queue is on disk.
+func (k *Keeper) dispatch(ctx context.Context, more ...parcel) bool {
 	record, err := k.Entry.Record()
 	if err != nil || record.Binary == "" {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), handOverPatience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), dispatchPatience)
 	defer cancel()
 	k.reviveChat(ctx, record)
 

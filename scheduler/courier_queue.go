@@ -71,7 +71,7 @@ func (k *Keeper) readQueue() (q queue, err error) {
 
 // updateQueue changes the queue under its lock, and writes it if it has changed.
 func (k *Keeper) updateQueue(change func(*queue)) (queue, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), handOverPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), dispatchPatience)
 	defer cancel()
 	release, err := disk.FileLock(k.Entry.Path("deliveries.lock")).Wait(ctx)
 	if err != nil {
