@@ -153,6 +153,9 @@ func (k *Keeper) read(v *view) (err error) {
 	if v.inbox, err = c.List(chamber.Inbox); err != nil {
 		return err
 	}
+	if name := v.record.Demand.Message; name != "" && !slices.ContainsFunc(v.inbox.Entries, func(file chamber.Entry) bool { return file.Name == name }) {
+		v.Demand = ""
+	}
 	if v.Checks, err = c.Checks(v.Config); err != nil {
 		return err
 	}

@@ -169,12 +169,17 @@ func (k *Keeper) WakeNow(ctx context.Context, m chamber.Message) error {
 	if err != nil {
 		return err
 	}
-	// Before the message, or the watcher could start one session and the demand another.
-	if err := k.Entry.Set(func(record *host.Record) { record.Demand = host.Demand{Trigger: policy.ByOwner, At: v.now()} }); err != nil {
+	demand := host.Demand{Trigger: policy.ByOwner, At: v.now()}
+	if m.Body != "" {
+		// Tied together, or a wake that came between the two would give each a session.
+		m.From, m.Time = cmp.Or(m.From, "human"), v.now()
+		m.Key = m.FreshKey()
+		demand.Message = m.Key + chamber.MessageSuffix
+	}
+	if err := k.Entry.Set(func(record *host.Record) { record.Demand = demand }); err != nil {
 		return err
 	}
 	if m.Body != "" {
-		m.From, m.Time = cmp.Or(m.From, "human"), v.now()
 		if _, err := k.Chamber.Post(chamber.Inbox, m); err != nil {
 			return err
 		}

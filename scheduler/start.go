@@ -116,7 +116,7 @@ func (k *Keeper) install(ctx context.Context, plan *startPlan, before host.Recor
 		p := plan.record
 		record.Dir, record.Active, record.Backend, record.Binary, record.TZ = k.Chamber.Dir, true, p.Backend, p.Binary, p.TZ
 		record.Settings, record.Held, record.Overrides, record.Trouble = p.Settings, p.Held, p.Overrides, host.Trouble{}
-		if demand.Trigger != "" && record.Demand.Trigger != policy.ByOwner {
+		if demand.Trigger != "" {
 			record.Demand = demand
 		}
 		return nil

@@ -15,6 +15,9 @@ import (
 	"cryochamber/internal/when"
 )
 
+// MessageSuffix follows a message's key in the name of its file.
+const MessageSuffix = ".md"
+
 const nameTime = "2006-01-02T15-04-05"
 
 func (c Chamber) boxDir(box Box) string     { return c.Path(MessagesDir, string(box)) }
@@ -104,13 +107,18 @@ func (c Chamber) store(box Box, m Message) (Message, error) {
 	// A NUL or a stray byte would make the whole file read back as not text.
 	m.Body = strings.ToValidUTF8(strings.ReplaceAll(m.Body, "\x00", ""), "\uFFFD")
 	m.Box, m.Subject, m.Waiting = box, m.Title(), box == Inbox
-	if m.Name = m.Key + ".md"; m.Key == "" {
-		// The name says nothing of the body: it shows in logs, and a body may hold a key.
-		m.Name = fmt.Sprintf("%s_%s_%s.md", m.Time.UTC().Format(nameTime), cmp.Or(text.Slug(m.From, 20), "message"), randomWord())
+	if m.Name = m.Key + MessageSuffix; m.Key == "" {
+		m.Name = m.FreshKey() + MessageSuffix
 	} else if disk.Exists(c.locate(box, m.Name)) {
 		return m, ErrDuplicate
 	}
 	return m, disk.Write(filepath.Join(c.boxDir(box), m.Name), m.encode())
+}
+
+// FreshKey names m as no other message is. It says nothing of the body: a name shows in
+// logs, and a body may hold a secret.
+func (m Message) FreshKey() string {
+	return fmt.Sprintf("%s_%s_%s", m.Time.UTC().Format(nameTime), cmp.Or(text.Slug(m.From, 20), "message"), randomWord())
 }
 
 func randomWord() string { return strings.ToLower(rand.Text()[:10]) }

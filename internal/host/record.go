@@ -62,6 +62,8 @@ type Demand struct {
 	At      time.Time `json:"at"`
 	// MetBy, if set, is a session that meets it, whatever that one starts for.
 	MetBy int `json:"met_by,omitzero"`
+	// Message, if set, names the file in the inbox that it is for. It holds while that waits.
+	Message string `json:"message,omitzero"`
 }
 
 // Agent identifies a session's processes.
