@@ -34,6 +34,8 @@ type chamber struct {
 	*launchsim.Mac
 	t   *testing.T
 	dir string
+	// mayRetry lets one session be cut off: it and its retry count as one wake.
+	mayRetry bool
 }
 
 func each(t *testing.T, test func(*testing.T, chamber)) {
@@ -43,7 +45,7 @@ func each(t *testing.T, test func(*testing.T, chamber)) {
 }
 
 func newChamber(t *testing.T, mac *launchsim.Mac, dir string) chamber {
-	c := chamber{mac, t, dir}
+	c := chamber{Mac: mac, t: t, dir: dir}
 	c.Write(filepath.Join(c.Bin, "agent"), agent)
 	c.Run("cryo", "init", dir)
 	c.Write(filepath.Join(dir, "cryo.toml"), "agent = \"agent\"\ntimezone = \"UTC\"\nmax_sessions_per_hour = 0\nmax_sessions_per_day = 0\n")
@@ -78,6 +80,10 @@ func (c chamber) wakes() (times []time.Time) {
 	for _, line := range strings.Fields(c.Read(c.beside("wakes"))) {
 		at, err := time.Parse(time.RFC3339Nano, line)
 		c.must(err)
+		if c.mayRetry && len(times) > 0 && at.Sub(times[len(times)-1]) < 30*time.Second && strings.Contains(c.Read(c.dir+"/cryo.log"), "was cut off") {
+			c.mayRetry = false
+			continue
+		}
 		times = append(times, at)
 	}
 	return times

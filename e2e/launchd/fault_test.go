@@ -12,9 +12,11 @@ import (
 )
 
 // life is a chamber's start, a timed wake, a message and a stop. Only a command
-// that is killed may need to be typed again.
+// that is killed may need to be typed again, and only a wake that is killed beside its
+// agent may need a retry.
 func life(c chamber, killed bool) {
 	c.t.Helper()
+	c.mayRetry = killed
 	typed := func(args ...string) {
 		if _, err := c.Try("cryo", args...); err != nil && !killed {
 			c.t.Fatal(err)
