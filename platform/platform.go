@@ -24,7 +24,7 @@ type Backend interface {
 	// interval or socket. It leaves a run that is under way alone.
 	Install(ctx context.Context, job units.Job) error
 	// Watch makes changes to the direct entries of dirs start a run, in place of
-	// the directories watched before. A run calls it before each look.
+	// the directories watched before. A run calls it before the look that it sleeps on.
 	Watch(ctx context.Context, job units.Job, dirs []string) error
 	// Arm sets the job's one timer; the zero time clears it. An instant that
 	// passes during the call may never ring. Arm does not wait for it.
